@@ -1,0 +1,1 @@
+"""Models: the rows of a leaderboard."""

@@ -1,0 +1,39 @@
+"""How to reach a model, what it may be sent, and what it charges."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+PerMillion = Annotated[float, Meta(ge=0, le=1_000_000)]
+
+
+class Price(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """US dollars for a million tokens. Cached tokens cost the input price unless given their own."""
+
+    input_per_million: PerMillion
+    output_per_million: PerMillion
+    cache_read_per_million: PerMillion | None = None
+    cache_write_per_million: PerMillion | None = None
+
+
+class Limits(Struct, frozen=True):
+    max_concurrency: int
+    requests_per_minute: int | None = None
+    tokens_per_minute: int | None = None
+
+
+class Endpoint(Struct, frozen=True, kw_only=True):
+    provider: Literal["openai", "anthropic"]
+    preset: str | None = None
+    """Names the server's quirks; see `presets`."""
+    model: str
+    base_url: str
+    api_key: str | None = None
+    params: dict[str, Any] = {}
+    timeout_seconds: float = 600
+    price: Price | None = None
+    """Overrides the published price."""
+
+    def __repr__(self) -> str:
+        # Keeps the key out of tracebacks and logs.
+        return f"Endpoint({self.model!r} at {self.base_url!r})"

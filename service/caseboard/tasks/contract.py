@@ -1,0 +1,120 @@
+"""What a task provides: cases, a prompt, a reader for answers, and a grader."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, TypeAlias
+
+from msgspec import Struct
+
+Json: TypeAlias = Any
+Case: TypeAlias = dict[str, Json]
+"""One problem as plain JSON, hidden facts included. Cases are cached: never change one."""
+Action: TypeAlias = dict[str, Json]
+"""An answer in the task's own shape, as plain JSON."""
+Observation: TypeAlias = dict[str, Json]
+Strategy: TypeAlias = Callable[[Observation], Json]
+"""Plays one step from the observation alone. Returns an answer, or `{"tool_calls": [{name, arguments}]}`."""
+
+
+class Tool(Struct, frozen=True):
+    name: str
+    description: str
+    parameters: Mapping[str, Json]
+    """A JSON Schema of the arguments."""
+
+
+class Item(Struct, frozen=True):
+    """The verdict on one part of a case, such as an applicant or a claim line."""
+
+    id: str
+    expected: str
+    given: str | None
+    """The answer's decision, or None if it gave no valid one."""
+    correct: bool
+    """Whether everything about the item is right, not its decision alone."""
+    tags: tuple[str, ...] = ()
+
+
+class Grade(Struct, frozen=True):
+    score: float
+    solved: bool
+    components: dict[str, float] = {}
+    items: tuple[Item, ...] = ()
+    diagnoses: tuple[str, ...] = ()
+    """Codes for what went wrong, described in `Task.glossary`. Empty when solved."""
+    harm: dict[str, float] = {}
+    """What the errors would cost. Names that end in `_usd` are dollars, the others counts."""
+    unknown_ids: tuple[str, ...] = ()
+
+
+class Task(ABC):
+    """A versioned case generator and grader. Every method is a pure function of its arguments."""
+
+    id: str
+    environment: str
+    name: str
+    description: str
+    difficulty: str = "medium"
+    version: int = 1
+    """Goes up when the cases or the prompt change."""
+    grader_version: int = 1
+    """Goes up when scoring changes."""
+    max_steps: int = 1
+    tools: Sequence[Tool] = ()
+    system_prompt: str
+    action_schema: Mapping[str, Json]
+    """A JSON Schema of an answer."""
+    weights: Mapping[str, float] = MappingProxyType({})
+    """Each component's share of the score."""
+    glossary: Mapping[str, str] = MappingProxyType({})
+    """A short phrase for every tag, diagnosis and harm that the task reports."""
+    strategies: Mapping[str, Strategy] = MappingProxyType({})
+    """Ways to play with no model. `rules`, `cautious`, `naive` and `random` back the baselines."""
+    tag_shares: Mapping[str, tuple[float, float]] = MappingProxyType({})
+    """The lowest and highest share of cases promised for a tag, which the conformance check verifies."""
+
+    @abstractmethod
+    def generate(self, seed: int) -> Case:
+        """The case of a seed, which is any whole number from 0 up."""
+
+    @abstractmethod
+    def context(self, case: Case) -> dict[str, Json]:
+        """What an agent sees before its first step."""
+
+    @abstractmethod
+    def read_action(self, case: Case, value: Json) -> Action | None:
+        """The answer in a JSON value, tidied, or None if the value has another shape. Never raises."""
+
+    @abstractmethod
+    def grade(self, case: Case, action: Action) -> Grade:
+        """Score what `read_action` returned."""
+
+    @abstractmethod
+    def expected(self, case: Case) -> Action:
+        """An answer that scores exactly 1."""
+
+    def prompt(self, case: Case) -> str:
+        """The first user message."""
+        return json.dumps(self.context(case), ensure_ascii=False)
+
+    def call_tool(self, case: Case, name: str, arguments: Mapping[str, Json]) -> Json:
+        """The result of one of `tools`. Bad arguments give `{"error": ...}`, never an exception."""
+        return {"error": "This task has no tools."}
+
+    def tags(self, case: Case) -> Sequence[str]:
+        """The rules in play in a case."""
+        return ()
+
+    def working(self, case: Case) -> Sequence[str]:
+        """How the right answer is reached, a line a step."""
+        return ()
+
+    def photos(self, case: Case) -> Sequence[str]:
+        """The ids of the stored photos that belong to a case."""
+        return ()
+
+    def write_reply(self, action: Action) -> str:
+        """An answer as the text that the prompt asks for."""
+        return json.dumps(action)

@@ -1,0 +1,1 @@
+"""The arq jobs that run and grade episodes. Only this package calls models."""

@@ -1,0 +1,47 @@
+"""What goes into one call to a model, and the two things that can come out."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+from caseboard.models.usage import Usage
+from caseboard.tasks import Json, Tool
+from caseboard.tasks.turns import Turn
+
+
+class Prompt(Struct, frozen=True):
+    messages: Sequence[Mapping[str, Json]]
+    """In the OpenAI chat shape. An assistant message may also hold its turn's `provider_state`."""
+    tools: Sequence[Tool] = ()
+    answer_schema: Mapping[str, Json] | None = None
+    """Set when the model is to use structured output."""
+
+
+class Reply(Struct, frozen=True):
+    """Something to grade, which includes refusals and cut-off answers."""
+
+    turn: Turn
+    usage: Usage | None = None
+    reasoning: str | None = None
+    served_by: str | None = None
+    """The model id that the provider reported."""
+    params: Mapping[str, Json] | None = None
+    """The parameters really sent, where they differ from the model's own."""
+
+
+Remedy: TypeAlias = Literal["throttle", "retry", "unreachable", "fail", "pause"]
+"""Wait for the provider; try again; wait for a connection; error the episode; pause the model."""
+
+
+class Failure(Struct, frozen=True):
+    """A call that gave nothing to grade. It never becomes a score."""
+
+    remedy: Remedy
+    code: str
+    message: str
+    """Names the cause and the fix, and never holds the key."""
+    retry_after_seconds: float | None = None
+    maybe_billed: bool = False
+    """The request went out and its fate is unknown, as after a time-out."""
+    usage: Usage | None = None
