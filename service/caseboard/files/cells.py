@@ -1,0 +1,189 @@
+"""Readers of one cell each. They take a value that is not blank, and raise `BadCell` rather than guess."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Mapping
+from decimal import ROUND_HALF_UP, Decimal
+from functools import lru_cache
+from typing import TypeAlias
+
+from caseboard.files import json_text
+from caseboard.files.numbers import Notation
+from caseboard.files.problems import BadCell, quote
+from caseboard.files.values import Percent
+from caseboard.tasks.contract import Json
+
+CellReader: TypeAlias = Callable[[Json, Notation], Json]
+
+MAX_AMOUNT = 10**12
+
+_CENT = Decimal("0.01")
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ud800-\udfff]")
+_ROUNDED_ID = re.compile(r"[0-9][.,][0-9]+E\+[0-9]+")
+_LIST_SEPARATOR = re.compile(r"[;,|\r\n]")
+_BOOLEANS = dict.fromkeys(("true", "yes", "y", "t", "1", "1.0"), True) | dict.fromkeys(
+    ("false", "no", "n", "f", "0", "0.0"), False
+)
+
+
+def squash(name: str) -> str:
+    """A name without its case, spacing and punctuation: `Self-employed` and `self_employed` are one."""
+    return _squash(name[:200])
+
+
+@lru_cache(maxsize=4096)
+def _squash(name: str) -> str:
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold()))
+
+
+def verbatim(value: Json, _: Notation) -> str:
+    if not isinstance(value, str):
+        raise BadCell(f"{quote(value)} is not text.")
+    return value
+
+
+def text(max_length: int) -> CellReader:
+    def read(value: Json, notation: Notation) -> str:
+        if type(value) is int:
+            value = str(value)
+        tidy = unicodedata.normalize("NFC", verbatim(value, notation)).strip()
+        if len(tidy) > max_length:
+            raise BadCell(f"The text has {len(tidy):,} characters, and the most is {max_length:,}.")
+        if not tidy.isprintable():
+            if control := _CONTROL.search(tidy):
+                raise BadCell(f"The text holds the control character U+{ord(control[0]):04X}. Remove it.")
+            tidy = tidy.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
+        return tidy
+
+    return read
+
+
+_short_text = text(100)
+
+
+def identifier(value: Json, notation: Notation) -> str:
+    """Text, whatever it looks like: `0071` and `71` are two ids."""
+    if type(value) is float and value.is_integer() and abs(value) < 1e15:
+        value = int(value)
+    if isinstance(value, float) or (isinstance(value, str) and _ROUNDED_ID.fullmatch(value)):
+        raise BadCell(
+            f"The id {quote(value)} was saved as a number and may have lost digits. Save it as text."
+        )
+    id: str = _short_text(value, notation)
+    if not id.isprintable():
+        raise BadCell(f"The id {quote(id)} holds a line break or an invisible character. Remove it.")
+    return id
+
+
+def money(*, positive: bool = False) -> CellReader:
+    """Dollars, rounded half up to the cent. Whole amounts come out as integers."""
+
+    def read(value: Json, notation: Notation) -> int | float:
+        amount = _number(value, notation, thousands=True)
+        if not 0 <= amount <= MAX_AMOUNT:
+            raise BadCell(f"{quote(value)} is not between 0 and {MAX_AMOUNT:,}.")
+        if isinstance(amount, Decimal):
+            amount = amount.quantize(_CENT, ROUND_HALF_UP)
+        if positive and not amount:
+            raise BadCell("The amount must be above 0.")
+        return int(amount) if amount == int(amount) else float(amount)
+
+    return read
+
+
+def number(low: int, high: int) -> CellReader:
+    def read(value: Json, notation: Notation) -> float:
+        found = _number(value, notation, thousands=high >= 1000)
+        if not low <= found <= high:
+            raise BadCell(f"{quote(value)} is not between {low:,} and {high:,}.")
+        return float(found)
+
+    return read
+
+
+def whole_number(low: int, high: int) -> CellReader:
+    in_range = number(low, high)
+
+    def read(value: Json, notation: Notation) -> int:
+        found: float = in_range(value, notation)
+        if not found.is_integer():
+            raise BadCell(f"{quote(value)} is not a whole number.")
+        return int(found)
+
+    return read
+
+
+def percentage(value: Json, notation: Notation) -> float:
+    """Points, as `7.18` or `7.18%`. A bare `0.0718` is refused, since it may be either."""
+    marked = isinstance(value, Percent) or (isinstance(value, str) and value.rstrip().endswith("%"))
+    if marked:
+        value = value.rstrip().removesuffix("%") if isinstance(value, str) else float(value)
+    points: float = _points(value, notation)
+    if 0 < points < 1 and not marked:
+        raise BadCell(f"{quote(value)} is ambiguous. Write {points * 100:g}% or {points:g}%.")
+    return points
+
+
+_points = number(0, 100)
+
+
+def boolean(value: Json, _: Notation) -> bool:
+    if isinstance(value, bool):
+        return value
+    found = _BOOLEANS.get(str(value).strip().lower()) if isinstance(value, str | int | float) else None
+    if found is None:
+        raise BadCell(f"{quote(value)} is neither yes nor no. Write yes, no, true, false, 1 or 0.")
+    return found
+
+
+def choice(options: Iterable[str], synonyms: Mapping[str, str] | None = None) -> CellReader:
+    names = list(options)
+    known = {
+        squash(word): name for word, name in ({name: name for name in names} | dict(synonyms or {})).items()
+    }
+
+    def read(value: Json, _: Notation) -> str:
+        found = known.get(squash(value)) if isinstance(value, str) else None
+        if found is None:
+            raise BadCell(f"{quote(value)} is not one of {', '.join(names)}.")
+        return found
+
+    return read
+
+
+def list_of(read_item: CellReader) -> CellReader:
+    """A JSON list, or items separated by semicolons, commas, bars or line breaks. `none` is empty."""
+
+    def read(value: Json, notation: Notation) -> list[Json]:
+        if isinstance(value, str):
+            if value.lstrip().startswith("["):
+                value = json_text.parse_cell(value)
+            elif squash(value) == "none":
+                value = []
+            else:
+                value = [item for item in _LIST_SEPARATOR.split(value) if item.strip()]
+        return [read_item(item, notation) for item in (value if isinstance(value, list) else [value])]
+
+    return read
+
+
+def json_value(value: Json, _: Notation) -> Json:
+    """An object or a list, given as it is or as JSON text."""
+    found = json_text.parse_cell(value) if isinstance(value, str) else value
+    if not isinstance(found, dict | list):
+        raise BadCell(f"{quote(value)} is not a JSON object or list.")
+    return found
+
+
+def _number(value: Json, notation: Notation, *, thousands: bool) -> int | Decimal:
+    if type(value) is int:
+        return value
+    if isinstance(value, str):
+        if len(value) < 16 and value.isascii() and value.isdigit():
+            return int(value)
+        return notation.parse(value, thousands=thousands)
+    if type(value) is float:
+        return Decimal(repr(value))
+    if isinstance(value, Percent):
+        raise BadCell("The cell is formatted as a percentage. Format it as a number.")
+    raise BadCell(f"{quote(value)} is not a number.")

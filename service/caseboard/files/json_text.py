@@ -1,0 +1,175 @@
+"""Reads JSON Lines, a JSON array, or values one after another, a record at a time."""
+
+import json
+import math
+import re
+from collections.abc import Iterator
+
+from caseboard.files.limits import MAX_DEPTH, MAX_RECORD_CHARACTERS, MIB
+from caseboard.files.problems import BadCell, Problems, quote
+from caseboard.tasks.contract import Json
+
+_GAP = r"[\s\ufeff]*+(?://[^\r\n]*+[\s\ufeff]*+)*+"
+_START = re.compile(_GAP + r'(?:\{\s*+["\'}]|\{\s*+\w+\s*+:|\[\s*+[\[{\]"]|[\[{]\s*+$)')
+_BETWEEN = re.compile(f"{_GAP},?{_GAP}")
+_ARRAY = re.compile(r'\[|(\{\s*+"(?:cases|claims|answers|submissions|data|rows|records)"\s*+:\s*+\[)')
+_OBJECT_END = re.compile(r"\s*+\}")
+_NEXT_RECORD = re.compile(r"[\r\n](?=\{)")
+_TOO_DEEP = f"The JSON is nested more than {MAX_DEPTH} levels deep."
+
+
+def _object(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        seen = set()
+        for key, _ in pairs:
+            if key in seen:
+                raise BadCell(f"The key {quote(key)} appears twice in one object. Remove one.")
+            seen.add(key)
+    return found
+
+
+def _finite(text: str) -> float | str:
+    number = float(text)
+    return number if math.isfinite(number) else text
+
+
+# NaN and infinities stay text, which no reader takes for a number and Postgres can store.
+_DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_float=_finite, parse_constant=str)
+
+
+def is_json(text: str) -> bool:
+    return _START.match(text) is not None
+
+
+def parse_cell(text: str) -> Json:
+    """The one JSON value written in a cell."""
+    text = text.strip()
+    try:
+        value, end = _decode(text, 0)
+    except json.JSONDecodeError as error:
+        raise BadCell(f"This is not JSON: {_reason(error)} at character {error.pos + 1}.") from None
+    if end < len(text):
+        raise BadCell(f"This is not JSON: there is more text after character {end}.")
+    return value
+
+
+def read_values(text: str, problems: Problems) -> Iterator[tuple[int, Json]]:
+    """Each record, with the line on which it starts."""
+    cursor = _Cursor(text)
+    while cursor.skip_gap():
+        if array := _ARRAY.match(text, cursor.position):
+            cursor.position = array.end()
+            yield from _array_items(cursor, problems, wrapped=bool(array[1]))
+            continue
+        line = cursor.line()
+        try:
+            yield line, cursor.decode()
+        except (BadCell, json.JSONDecodeError) as error:
+            # In JSON Lines the next record is easy to find, so the other lines are checked too.
+            following = _NEXT_RECORD.search(text, cursor.position)
+            problems.add(*cursor.describe(error, following.start() if following else len(text)))
+            if not following:
+                return
+            cursor.position = following.end()
+
+
+def _array_items(cursor: "_Cursor", problems: Problems, *, wrapped: bool) -> Iterator[tuple[int, Json]]:
+    while cursor.skip_gap() and cursor.text[cursor.position] != "]":
+        try:
+            yield cursor.line(), cursor.decode()
+        except (BadCell, json.JSONDecodeError) as error:
+            raise problems.fatal(*cursor.describe(error, len(cursor.text))) from None
+    if cursor.position == len(cursor.text):
+        raise problems.fatal(cursor.line(), None, "The JSON array is never closed. Was the file cut off?")
+    cursor.position += 1
+    if wrapped:
+        end = _OBJECT_END.match(cursor.text, cursor.position)
+        if not end:
+            raise problems.fatal(cursor.line(), None, "Expected '}' after the list. Send the list alone.")
+        cursor.position = end.end()
+
+
+class _Cursor:
+    """Decodes from a window on the text, so that no one record can fill the memory."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.position = 0
+        self._window_start = 0
+        self._window = text[: 2 * MAX_RECORD_CHARACTERS]
+        self._line_end = "\n" if "\n" in text else "\r"
+        self._line, self._counted_to = 1, 0
+
+    def skip_gap(self) -> bool:
+        """Moves to the next value, if there is one."""
+        if gap := _BETWEEN.match(self.text, self.position):
+            self.position = gap.end()
+        return self.position < len(self.text)
+
+    def line(self) -> int:
+        self._line += self.text.count(self._line_end, self._counted_to, self.position)
+        self._counted_to = self.position
+        return self._line
+
+    def decode(self) -> Json:
+        if self.position - self._window_start > MAX_RECORD_CHARACTERS:
+            self._window_start = self.position
+            self._window = self.text[self.position : self.position + 2 * MAX_RECORD_CHARACTERS]
+        start = self.position - self._window_start
+        too_long = f"The record is longer than {MAX_RECORD_CHARACTERS // MIB} MiB."
+        try:
+            value, end = _decode(self._window, start)
+        except json.JSONDecodeError as error:
+            cut_by_window = self._window_start + len(self._window) < len(self.text)
+            if cut_by_window and (error.pos > len(self._window) - 16 or "Unterminated" in error.msg):
+                raise BadCell(too_long) from None
+            raise
+        if end - start > MAX_RECORD_CHARACTERS:
+            raise BadCell(too_long)
+        self.position += end - start
+        return value
+
+    def describe(self, error: BadCell | json.JSONDecodeError, record_end: int) -> tuple[int, None, str]:
+        if isinstance(error, BadCell):
+            return self.line(), None, str(error)
+        at = self._window_start + error.pos
+        if at >= record_end or "Unterminated" in error.msg:
+            return self.line(), None, "The JSON that starts here is never closed. Was it cut off?"
+        line = self.line() + self.text.count(self._line_end, self.position, at)
+        character = at - self.text.rfind(self._line_end, 0, at)
+        hint = (
+            " Remove the comma before it." if self.text[max(at - 80, 0) : at].rstrip().endswith(",") else ""
+        )
+        hint = hint if self.text[at] in "]}" else ""
+        return line, None, f"This is not JSON: {_reason(error)} at character {character}.{hint}"
+
+
+def _decode(text: str, start: int) -> tuple[Json, int]:
+    try:
+        value, end = _DECODER.raw_decode(text, start)
+    except RecursionError:
+        raise BadCell(_TOO_DEEP) from None
+    except json.JSONDecodeError:
+        raise
+    except ValueError:
+        raise BadCell("A number has thousands of digits.") from None
+    if text.count("{", start, end) + text.count("[", start, end) > MAX_DEPTH and _is_too_deep(value):
+        raise BadCell(_TOO_DEEP)
+    return value, end
+
+
+def _is_too_deep(value: Json) -> bool:
+    level = [value] if isinstance(value, list | dict) else []
+    for _ in range(MAX_DEPTH):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if isinstance(parent, dict) else parent)
+            if isinstance(child, list | dict)
+        ]
+    return bool(level)
+
+
+def _reason(error: json.JSONDecodeError) -> str:
+    return error.msg[0].lower() + error.msg[1:].removesuffix(" at")

@@ -1,0 +1,64 @@
+"""Collects what is wrong with a file, so that one refusal names all of it."""
+
+from typing import Any
+
+from caseboard.errors import Invalid
+
+MAX_PROBLEMS = 100
+
+
+class BadCell(Exception):
+    """A value that cannot be read. Whoever catches it knows the row and the column."""
+
+
+class Problems:
+    """Each entry of the refusal's `errors` is `{row, column, cause}`; in JSON files `row` is the line."""
+
+    def __init__(self) -> None:
+        self._found: list[dict[str, Any]] = []
+
+    def __len__(self) -> int:
+        return len(self._found)
+
+    def add(self, row: int, column: str | None, cause: str) -> None:
+        """Note a problem. Raises at the hundredth, since reading on would only keep the user waiting."""
+        self._found.append({"row": row, "column": column and _printable(column), "cause": _printable(cause)})
+        if len(self._found) >= MAX_PROBLEMS:
+            raise self._refusal()
+
+    def fatal(self, row: int, column: str | None, cause: str) -> Invalid:
+        """The refusal to raise for a problem past which nothing can be read."""
+        self.add(row, column, cause)
+        return self._refusal()
+
+    def raise_if_any(self) -> None:
+        if self._found:
+            raise self._refusal()
+
+    def _refusal(self) -> Invalid:
+        found = sorted(self._found, key=lambda problem: problem["row"])
+        row, column, cause = found[0].values()
+        place = f"row {row}, column {column}" if column else f"row {row}"
+        if len(found) == 1:
+            message = f"The file was refused at {place}: {cause}"
+        else:
+            count = f"{len(found)} or more" if len(found) >= MAX_PROBLEMS else len(found)
+            message = f"The file was refused for {count} problems. The first is at {place}: {cause}"
+        return Invalid(message, code="invalid_file", errors=found)
+
+
+def unreadable(message: str) -> Invalid:
+    """The refusal for a fault of the whole file."""
+    return Invalid(_printable(message), code="invalid_file")
+
+
+def quote(value: object) -> str:
+    """A user's value, short enough for a message."""
+    if isinstance(value, list | dict):
+        return "A list" if isinstance(value, list) else "An object"
+    shown = repr(value[:61] if isinstance(value, str) else value)
+    return shown if len(shown) <= 60 else f"{shown[:57]}..."
+
+
+def _printable(text: str) -> str:
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text[:1000])
