@@ -1,0 +1,1 @@
+"""Finds, starts and supervises the embedded stack: Postgres, Redis, the API and the workers."""
