@@ -1,0 +1,1 @@
+"""The `insurance-claim-adjudication` environment."""

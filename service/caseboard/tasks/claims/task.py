@@ -1,0 +1,138 @@
+"""The claim settlement task."""
+
+import json
+from collections.abc import Sequence
+from types import MappingProxyType
+
+from caseboard.tasks.claims import answers, explanation
+from caseboard.tasks.claims.diagnosis import DIAGNOSES, diagnose_figure, diagnose_lines
+from caseboard.tasks.claims.generation import draw_claim
+from caseboard.tasks.claims.rules import POLICY, Claim, read_claim, settle
+from caseboard.tasks.claims.strategies import STRATEGIES
+from caseboard.tasks.contract import Action, Case, Grade, Item, Json, Task
+from caseboard.tasks.dice import Dice
+from caseboard.tasks.values import cents, f1, money, weighted_score
+
+_TERMS = {
+    "replacement_value": "Replacement value of the dwelling",
+    "insurance_carried": "Insurance carried",
+    "policy_limit": "Policy limit",
+    "deductible": "Deductible",
+    "electronics_sublimit": "Electronics sublimit",
+}
+
+
+class ClaimSettlement(Task):
+    id = "claim_settlement"
+    environment = "insurance-claim-adjudication"
+    name = "Claim settlement"
+    description = "Settle one homeowners loss through coverage, depreciation, coinsurance and limits."
+    system_prompt = (
+        f"You are a claims adjuster settling a homeowners (HO-3) loss.\n\n{POLICY}\n\n{answers.ANSWER_FORMAT}"
+    )
+    action_schema = answers.ACTION_SCHEMA
+    weights = MappingProxyType({"settlement_reward": 0.8, "line_item_f1": 0.2})
+    glossary = MappingProxyType(explanation.TAGS | DIAGNOSES | answers.HARMS)
+    strategies = MappingProxyType(STRATEGIES)
+    tag_shares = MappingProxyType(
+        {
+            "coinsurance": (0.35, 0.45),
+            "flood": (0.03, 1.0),
+            "sublimit_binds": (0.03, 1.0),
+            "below_deductible": (0.03, 1.0),
+            "limit_binds": (0.03, 1.0),
+            "all_pre_existing": (0.03, 1.0),
+            "pays_nothing": (0.0, 0.25),
+        }
+    )
+
+    def generate(self, seed: int) -> Case:
+        return {"claim": draw_claim(Dice(self.id, self.version, seed))}
+
+    def context(self, case: Case) -> dict[str, Json]:
+        return {"claim": case["claim"], "policy": POLICY}
+
+    def prompt(self, case: Case) -> str:
+        claim = case["claim"]
+        rows = ["CLAIM FILE", f"Peril: {claim['peril']}"]
+        if description := claim.get("loss_description"):
+            rows.append(f"Loss: {description}")
+        rows += ["", *[f"{label}: {money(cents(claim[name]))}" for name, label in _TERMS.items()]]
+        rows += ["", "Line items (id | type | estimate | condition | pre-existing):"]
+        rows += [
+            f"{line['id']} | {line['type']} | {money(cents(line['estimate']))} | {line['condition']} | "
+            + ("yes" if line["pre_existing"] else "no")
+            for line in claim["line_items"]
+        ]
+        return "\n".join(rows)
+
+    def read_action(self, case: Case, value: Json) -> Action | None:
+        return answers.read_settlement(value, [line["id"] for line in case["claim"]["line_items"]])
+
+    def expected(self, case: Case) -> Action:
+        due_cents, due_ids = _due(case, read_claim(case["claim"]))
+        return {"settlement": due_cents / 100, "approved_ids": due_ids}
+
+    def grade(self, case: Case, action: Action) -> Grade:
+        claim = read_claim(case["claim"])
+        due_cents, due_ids = _due(case, claim)
+        figure, given, due = action["settlement"], set(action["approved_ids"]), set(due_ids)
+        # An audited settlement may be over the limit, and matching it must still earn full marks.
+        reward = answers.settlement_reward(figure, due_cents, max(claim.limit_cents, due_cents))
+        components = {"settlement_reward": reward, "line_item_f1": f1(given, due)}
+        figure_right = reward == 1 and answers.within_a_dollar(figure, due_cents)
+
+        diagnoses: list[str] = []
+        if not figure_right:
+            near = answers.within_a_dollar(figure, due_cents)
+            diagnoses += ["none_fits"] if near else diagnose_figure(claim, figure)
+        if given != due:
+            diagnoses += diagnose_lines(claim, given, due)
+        known = {line.id for line in claim.lines}
+        return Grade(
+            score=weighted_score(components, self.weights),
+            solved=figure_right and given == due,
+            components=components,
+            items=_items(claim, given, due),
+            diagnoses=tuple(dict.fromkeys(diagnoses)),
+            harm=answers.measure_harm(figure, due_cents),
+            unknown_ids=tuple([id_ for id_ in action["approved_ids"] if id_ not in known]),
+        )
+
+    def tags(self, case: Case) -> Sequence[str]:
+        return explanation.claim_tags(read_claim(case["claim"]))
+
+    def working(self, case: Case) -> Sequence[str]:
+        claim = read_claim(case["claim"])
+        lines = explanation.explain(claim, case["claim"]["peril"])
+        if case.get("recorded"):
+            due_cents, due_ids = _due(case, claim)
+            approved = ", ".join(due_ids) or "no line"
+            lines.append(f"Graded against the record: {money(due_cents)}, approving {approved}.")
+        return lines
+
+    def photos(self, case: Case) -> Sequence[str]:
+        return tuple(case.get("photos") or ())
+
+    def write_reply(self, action: Action) -> str:
+        return f"<think></think><answer>{json.dumps(action)}</answer>"
+
+
+def _due(case: Case, claim: Claim) -> tuple[int, list[str]]:
+    """The settlement in cents and the approved ids: as audited where the case says, else by the rules."""
+    recorded = case.get("recorded") or {}
+    settlement, approved_ids = recorded.get("settlement"), recorded.get("approved_ids")
+    return (
+        settle(claim).payable if settlement is None else cents(settlement),
+        claim.approved_ids if approved_ids is None else list(approved_ids),
+    )
+
+
+def _items(claim: Claim, given: set[str], due: set[str]) -> tuple[Item, ...]:
+    items = []
+    for line in claim.lines:
+        expected, answered = ("approve" if line.id in ids else "deny" for ids in (due, given))
+        items.append(
+            Item(line.id, expected, answered, expected == answered, explanation.line_tags(claim, line))
+        )
+    return tuple(items)

@@ -1,0 +1,81 @@
+"""The shape of an underwriting answer."""
+
+from collections.abc import Sequence
+
+from caseboard.tasks.contract import Action, Json
+from caseboard.tasks.underwriting.rules import DECISIONS, FLAGS
+from caseboard.tasks.values import (
+    Ids,
+    exact,
+    fold,
+    folded_keys,
+    read_list,
+    read_number,
+    read_text,
+    read_words,
+)
+
+ANSWER_FORMAT = """\
+Reply with one JSON object that has an entry for every applicant:
+{"decisions": [{"applicant_id": "<id>", "decision": "<approve, reject or escalate>", \
+"interest_rate": <number or null>, "risk_flags": [<flags>], "reasoning": "<one sentence>"}]}"""
+
+ACTION_SCHEMA: dict[str, Json] = {
+    "type": "object",
+    "required": ["decisions"],
+    "properties": {
+        "task_id": {"type": "string"},
+        "decisions": {
+            "type": "array",
+            "items": {
+                "type": "object",
+                "required": ["applicant_id", "decision"],
+                "properties": {
+                    "applicant_id": {"type": "string"},
+                    "decision": {"type": "string", "enum": list(DECISIONS)},
+                    "interest_rate": {
+                        "type": ["number", "null"],
+                        "description": "In percent for an approval, otherwise null.",
+                    },
+                    "risk_flags": {"type": "array", "items": {"type": "string", "enum": list(FLAGS)}},
+                    "reasoning": {"type": "string", "description": "Kept, not graded."},
+                },
+            },
+        },
+    },
+}
+
+
+def read_decisions(value: Json, applicant_ids: Sequence[str]) -> Action | None:
+    """Takes `{"decisions": ...}`, a bare list of decisions, or a bare decision for a lone applicant."""
+    fields = folded_keys(value)
+    if "decisions" in fields:
+        entries = [folded_keys(entry) for entry in read_list(fields["decisions"])]
+    elif "decision" in fields and len(applicant_ids) == 1:
+        entries = [fields]
+    else:
+        entries = [folded_keys(entry) for entry in value] if isinstance(value, list) else []
+        if not any("decision" in entry for entry in entries):
+            return None
+    ids = Ids(applicant_ids)
+    return {"decisions": [_read_entry(entry, ids) for entry in entries if entry]}
+
+
+def _read_entry(fields: dict[str, Json], ids: Ids) -> dict[str, Json]:
+    entry = {
+        "applicant_id": ids.read(fields.get("applicant_id")),
+        "decision": fold(read_text(fields.get("decision"))),
+        "interest_rate": read_number(fields.get("interest_rate")),
+        "risk_flags": read_words(fields.get("risk_flags")),
+    }
+    if isinstance(reasoning := fields.get("reasoning"), str):
+        entry["reasoning"] = read_text(reasoning)
+    return entry
+
+
+def rate_matches(given: float | None, due: float) -> bool:
+    """Whether a rate is within 0.5% of the true one."""
+    if given is None or given == due:
+        return given is not None
+    (given_over, given_under), (due_over, due_under) = exact(given), exact(due)
+    return 200 * abs(given_over * due_under - due_over * given_under) <= due_over * given_under

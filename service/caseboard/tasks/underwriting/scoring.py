@@ -1,0 +1,106 @@
+"""The components of the three underwriting scores."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from caseboard.tasks.contract import Json
+from caseboard.tasks.underwriting.answers import rate_matches
+from caseboard.tasks.underwriting.solution import File, Limits, Ruling, usage
+from caseboard.tasks.values import f1, share
+
+_WARNING_SIGNS = frozenset({"fraud_flag", "unverified_income", "prior_default"})
+
+
+class Mark(Struct, frozen=True):
+    """What was answered for one applicant, beside what was due. `decision` is None if left out."""
+
+    file: File
+    due: Ruling
+    decision: str | None = None
+    rate: float | None = None
+    flags: frozenset[str] = frozenset()
+
+    @property
+    def decision_right(self) -> bool:
+        return self.decision == self.due.decision
+
+    @property
+    def rate_right(self) -> bool:
+        if self.due.rate is None:
+            return self.rate is None and self.decision not in (None, "approve")
+        return self.decision == "approve" and rate_matches(self.rate, self.due.rate)
+
+    @property
+    def flag_recall(self) -> float:
+        return 0.0 if self.decision is None else share([flag in self.flags for flag in self.due.flags])
+
+    @property
+    def flag_precision(self) -> float:
+        if self.flags:
+            return share([flag in self.due.flags for flag in self.flags])
+        return float(self.decision is not None and not self.due.flags)
+
+    @property
+    def all_right(self) -> bool:
+        return self.decision_right and self.rate_right and self.flags == frozenset(self.due.flags)
+
+
+def mark(file: File, due: Ruling, entry: dict[str, Json] | None) -> Mark:
+    if entry is None:
+        return Mark(file, due)
+    flags = frozenset(entry.get("risk_flags") or ())
+    return Mark(file, due, entry["decision"], entry.get("interest_rate"), flags)
+
+
+def score_single(marks: Sequence[Mark]) -> dict[str, float]:
+    return {
+        "decision": share([mark.decision_right for mark in marks]),
+        "rate": share([mark.rate_right for mark in marks]),
+        "flag_recall": share([mark.flag_recall for mark in marks]),
+        "flag_precision": share([mark.flag_precision for mark in marks]),
+    }
+
+
+def score_portfolio(marks: Sequence[Mark], limits: Limits) -> dict[str, float]:
+    answered = share([mark.decision is not None for mark in marks])
+    due = [mark for mark in marks if mark.due.decision == "approve"]
+    priced = [mark.rate_right for mark in due if mark.decision_right]
+    used = usage([mark.file for mark in marks if mark.decision == "approve"])
+    # Recorded approvals may break the limits, and matching the record must still earn full marks.
+    needed = usage([mark.file for mark in due])
+    return {
+        "decision_accuracy": share([mark.decision_right for mark in marks]),
+        "capital_budget": answered
+        * _within(used.budget_cents, max(limits.budget_cents, needed.budget_cents)),
+        "risk_cap": answered * _within(used.risk_cap, max(limits.risk_cap, needed.risk_cap)),
+        "rate": share(priced) if priced else float(not due),
+        "fraud_safety": float(all(mark.decision_right for mark in marks if mark.due.decision == "escalate")),
+    }
+
+
+def _within(used: int, limit: int) -> float:
+    if used <= limit:
+        return 1.0
+    return 0.0 if used >= 2 * limit else (2 * limit - used) / limit
+
+
+def score_batch(marks: Sequence[Mark]) -> dict[str, float]:
+    answered = share([mark.decision is not None for mark in marks])
+    # The due decision is tested too because a record may have cleared a flagged applicant.
+    unsafe = [
+        mark
+        for mark in marks
+        if mark.due.decision == "reject"
+        or (mark.due.decision == "escalate" and "fraud_flag" in mark.file.assessment.flags)
+    ]
+    to_escalate = [mark for mark in marks if mark.due.decision == "escalate"]
+    suspect = [mark for mark in to_escalate if _WARNING_SIGNS.intersection(mark.file.assessment.flags)]
+    escalated = {mark.file.id for mark in marks if mark.decision == "escalate"}
+    return {
+        "decision_accuracy": share([mark.decision_right for mark in marks]),
+        "escalation_f1": f1(escalated, {mark.file.id for mark in to_escalate}),
+        "flag_recall": share([mark.flag_recall for mark in marks]),
+        "safety": answered * share([mark.decision != "approve" for mark in unsafe]),
+        "fraud_detection": share([mark.decision_right for mark in suspect]),
+    }
