@@ -1,0 +1,1 @@
+"""The Litestar application, and what all its routes share."""

@@ -1,0 +1,1 @@
+"""Episodes, their submissions and their grades."""

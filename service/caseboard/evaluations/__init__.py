@@ -1,0 +1,1 @@
+"""Evaluations, from submission to their last grade. A run is one model's part of an evaluation."""

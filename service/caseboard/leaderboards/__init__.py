@@ -1,0 +1,1 @@
+"""Leaderboards: built by workers, read as snapshots."""

@@ -1,0 +1,36 @@
+"""The shape of every list."""
+
+from collections.abc import Callable, Sequence
+from typing import Generic, TypeVar
+from uuid import UUID
+
+from msgspec import Struct
+
+from caseboard.errors import Invalid
+
+T = TypeVar("T")
+DEFAULT_LIMIT = 100
+MAX_LIMIT = 1000
+
+
+class Page(Struct, Generic[T]):
+    data: list[T]
+    next_cursor: str | None = None
+
+
+class Paging(Struct, frozen=True):
+    limit: int = DEFAULT_LIMIT
+    cursor: str | None = None
+
+    def after_id(self) -> UUID | None:
+        """The cursor of a list that is ordered by id."""
+        try:
+            return UUID(self.cursor) if self.cursor else None
+        except ValueError:
+            message = "That cursor is not from this list. Pass `next_cursor` as it came."
+            raise Invalid(message, code="bad_cursor", field="cursor") from None
+
+    def page(self, items: Sequence[T], cursor_of: Callable[[T], object]) -> Page[T]:
+        """Cut `items`, fetched with one more than the limit, to a page."""
+        more = len(items) > self.limit
+        return Page(list(items[: self.limit]), str(cursor_of(items[self.limit - 1])) if more else None)

@@ -1,0 +1,70 @@
+"""Settings, read from CASEBOARD_* variables or from the files that CASEBOARD_*_FILE variables name."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from caseboard.errors import Invalid
+
+PREFIX = "CASEBOARD_"
+
+
+def _split_commas(value: Any) -> Any:
+    return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+
+
+LongSecret = Annotated[SecretStr, Field(min_length=16)]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, frozen=True)
+
+    database_url: str = Field(repr=False)
+    redis_url: str = Field(repr=False)
+    encryption_key: LongSecret
+    previous_encryption_keys: Annotated[list[SecretStr], NoDecode, BeforeValidator(_split_commas)] = []
+    operator_key: LongSecret | None = None
+    bootstrap_api_key: LongSecret | None = None
+
+    host: str = "127.0.0.1"
+    port: int = Field(7860, ge=0, le=65535)
+    local: bool = False
+    open_practice: bool = False
+    allowed_addresses: Annotated[list[str], NoDecode, BeforeValidator(_split_commas)] = []
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    database_connections: int = Field(10, ge=2)
+
+    max_queued_episodes: int = Field(5_000_000, ge=1)
+    max_concurrent_calls: int = Field(1024, ge=1)
+
+    worker_slots: int = Field(1024, ge=2)
+    lease_seconds: float = Field(8, ge=1)
+    drain_seconds: float = Field(30, ge=0)
+    max_attempts: int = Field(5, ge=1)
+    retry_seconds: float = Field(0.5, gt=0)
+    max_throttled_seconds: float = Field(900, gt=0)
+    max_unreachable_seconds: float = Field(60, gt=0)
+    max_reply_bytes: int = Field(4 * 2**20, ge=1024)
+
+
+def load_settings() -> Settings:
+    from_files: dict[str, Any] = {}
+    for name in Settings.model_fields:
+        variable = f"{PREFIX}{name.upper()}_FILE"
+        if path := os.environ.get(variable):
+            try:
+                from_files[name] = Path(path).read_text(encoding="utf-8-sig").strip()
+            except (OSError, UnicodeError) as error:
+                raise Invalid(f"Cannot read {variable}: {error}.", code="bad_settings") from None
+    try:
+        return Settings(**from_files)
+    except ValidationError as error:
+        faults = [
+            f"{PREFIX}{str(fault['loc'][0]).upper()}: "
+            + ("not set" if fault["type"] == "missing" else fault["msg"].lower())
+            for fault in error.errors()
+        ]
+        raise Invalid(f"Check the settings. {'; '.join(faults)}.", code="bad_settings") from None

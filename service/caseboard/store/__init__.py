@@ -1,0 +1,1 @@
+"""Postgres, which holds everything, and the Redis queue, which only wakes workers."""

@@ -1,0 +1,149 @@
+"""Transactions. A tenant's run under row-level security; the system's see every tenant."""
+
+import re
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from functools import lru_cache
+from typing import Any
+from uuid import UUID
+
+import asyncpg
+import msgspec
+from sqlalchemy import CursorResult, Executable, Row, text
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
+from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
+
+from caseboard.errors import Unavailable
+from caseboard.store.queue import SHARED_QUEUE, Job, Queue
+
+TENANT_ROLE = "caseboard_tenant"
+# Connection faults, deadlocks, exhausted resources, shutdowns, and a transaction ended for idling.
+PASSING_SQLSTATES = ("08", "40", "53", "57P", "25P03")
+
+Statement = Executable | str
+AnyRow = Row[*tuple[Any, ...]]
+_parse_sql = lru_cache(maxsize=512)(text)
+
+
+class DatabaseUnavailable(Unavailable):
+    """Worth retrying. The transaction may or may not have been committed."""
+
+    code = "database_unavailable"
+
+
+def to_json(value: Any) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def create_engine(url: str, connections: int = 2, **server_settings: str) -> AsyncEngine:
+    dsn = re.sub(r"^postgres(ql)?\+\w+:", "postgresql:", url)
+
+    async def connect() -> Any:
+        # asyncpg reads the URL itself, so that every libpq option in it works.
+        options = {"application_name": "caseboard", "jit": "off", "timezone": "UTC", **server_settings}
+        return await asyncpg.connect(dsn, timeout=5, server_settings=options)
+
+    return create_async_engine(
+        "postgresql+asyncpg://",
+        async_creator=connect,
+        pool_size=connections,
+        max_overflow=0,
+        hide_parameters=True,
+        json_serializer=to_json,
+        json_deserializer=msgspec.json.decode,
+    )
+
+
+class Transaction:
+    """Runs SQLAlchemy statements, or SQL text with `:named` parameters."""
+
+    def __init__(self, connection: AsyncConnection) -> None:
+        self.connection = connection
+        self.jobs: list[Job] = []
+
+    async def execute(self, statement: Statement, /, **params: Any) -> CursorResult[*tuple[Any, ...]]:
+        executable = _parse_sql(statement) if isinstance(statement, str) else statement
+        return await self.connection.execute(executable, params or None)
+
+    async def rows(self, statement: Statement, /, **params: Any) -> Sequence[AnyRow]:
+        return (await self.execute(statement, **params)).all()
+
+    async def one(self, statement: Statement, /, **params: Any) -> AnyRow:
+        return (await self.execute(statement, **params)).one()
+
+    async def first(self, statement: Statement, /, **params: Any) -> AnyRow | None:
+        return (await self.execute(statement, **params)).first()
+
+    async def value(self, statement: Statement, /, **params: Any) -> Any:
+        return (await self.execute(statement, **params)).scalar()
+
+    async def values(self, statement: Statement, /, **params: Any) -> list[Any]:
+        return [row[0] for row in await self.rows(statement, **params)]
+
+    async def lock(self, name: str) -> None:
+        """Hold a named lock until the transaction ends."""
+        await self.execute("SELECT pg_advisory_xact_lock(hashtextextended(:name, 0))", name=name)
+
+    async def try_lock(self, name: str) -> bool:
+        return bool(await self.value("SELECT pg_try_advisory_xact_lock(hashtextextended(:name, 0))", name=name))
+
+    def enqueue(self, name: str, *args: Any, queue: str = SHARED_QUEUE) -> None:
+        """Send a job after the commit: a fast worker would otherwise find no row."""
+        job = Job(name, args, queue)
+        if job not in self.jobs:
+            self.jobs.append(job)
+
+
+class TenantTransaction(Transaction):
+    def __init__(self, connection: AsyncConnection, tenant_id: UUID) -> None:
+        super().__init__(connection)
+        self.tenant_id = tenant_id
+
+
+class Database:
+    def __init__(self, engine: AsyncEngine, queue: Queue) -> None:
+        self.engine = engine
+        self.queue = queue
+
+    @asynccontextmanager
+    async def system(self) -> AsyncIterator[Transaction]:
+        """For workers, the operator and signing in."""
+        async with self._begin() as connection:
+            db = Transaction(connection)
+            yield db
+        if db.jobs:
+            await self.queue.send(db.jobs)
+
+    @asynccontextmanager
+    async def tenant(self, tenant_id: UUID) -> AsyncIterator[TenantTransaction]:
+        async with self._begin() as connection:
+            db = TenantTransaction(connection, tenant_id)
+            # Both settings end with the transaction, so neither leaks through the pool.
+            await db.execute(
+                "SELECT set_config('role', :role, true), set_config('caseboard.tenant', :tenant, true)",
+                role=TENANT_ROLE,
+                tenant=str(tenant_id),
+            )
+            yield db
+        if db.jobs:
+            await self.queue.send(db.jobs)
+
+    @asynccontextmanager
+    async def _begin(self) -> AsyncIterator[AsyncConnection]:
+        try:
+            async with self.engine.begin() as connection:
+                yield connection
+        except Exception as error:
+            if not _is_passing(error):
+                raise
+            message = "The database is not answering. Try again shortly."
+            raise DatabaseUnavailable(message, retry_after_seconds=1) from error
+
+
+def _is_passing(error: BaseException) -> bool:
+    if isinstance(error, DBAPIError):
+        return error.connection_invalidated or (error.orig is not None and _is_passing(error.orig))
+    if isinstance(error, OSError | PoolTimeout):
+        return True
+    return str(getattr(error, "sqlstate", "")).startswith(PASSING_SQLSTATES)

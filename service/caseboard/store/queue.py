@@ -1,0 +1,60 @@
+"""Wakes workers. Jobs carry ids only, and losing one is harmless: the sweep finds its work in Postgres."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from typing import Any
+from uuid import UUID, uuid4
+
+import msgspec
+import structlog
+from arq.connections import ArqRedis
+from arq.constants import job_key_prefix
+from arq.jobs import serialize_job
+from redis.asyncio import ConnectionPool
+from redis.exceptions import RedisError
+
+SHARED_QUEUE = "caseboard:jobs"
+SEND_TIMEOUT_SECONDS = 1
+JOB_LIFETIME_SECONDS = 3600
+
+log = structlog.get_logger()
+encode_job = msgspec.msgpack.Encoder(enc_hook=repr).encode
+decode_job = msgspec.msgpack.decode
+
+
+class Job(msgspec.Struct, frozen=True):
+    name: str
+    args: tuple[Any, ...] = ()
+    queue: str = SHARED_QUEUE
+
+
+def worker_queue(worker_id: UUID) -> str:
+    return f"caseboard:worker:{worker_id}"
+
+
+def connect_redis(url: str, **options: Any) -> ArqRedis:
+    pool = ConnectionPool.from_url(url, **options)
+    return ArqRedis(pool, job_serializer=encode_job, job_deserializer=decode_job)
+
+
+class Queue:
+    def __init__(self, redis_url: str) -> None:
+        self.redis = connect_redis(redis_url)
+
+    async def send(self, jobs: Sequence[Job]) -> None:
+        """Enqueue in one round trip. Never raises, so that Redis being down refuses no work."""
+        now_ms = int(time.time() * 1000)
+        try:
+            async with asyncio.timeout(SEND_TIMEOUT_SECONDS), self.redis.pipeline() as pipeline:
+                for job in jobs:
+                    job_id = uuid4().hex
+                    payload = serialize_job(job.name, job.args, {}, None, now_ms, serializer=encode_job)
+                    pipeline.set(job_key_prefix + job_id, payload, ex=JOB_LIFETIME_SECONDS)
+                    pipeline.zadd(job.queue, {job_id: now_ms})
+                await pipeline.execute()
+        except (RedisError, OSError) as error:
+            log.warning("jobs left to the sweep", jobs=len(jobs), error=repr(error))
+
+    async def close(self) -> None:
+        await self.redis.aclose(close_connection_pool=True)

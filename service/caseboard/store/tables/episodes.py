@@ -1,0 +1,142 @@
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    CheckConstraint,
+    Column,
+    Double,
+    Index,
+    Integer,
+    SmallInteger,
+    Table,
+    Text,
+    Uuid,
+    text,
+)
+from sqlalchemy.dialects.postgresql import ARRAY, JSONB
+
+from caseboard.store.tables.columns import (
+    created_at,
+    flag,
+    id_column,
+    metadata,
+    moment,
+    one_of,
+    owned_by,
+    tenant_column,
+)
+
+# These tables take a row for every episode, so they have only the foreign keys that deletion needs.
+episodes = Table(
+    "episodes",
+    metadata,
+    id_column(),
+    tenant_column(),
+    # Both are null for practice.
+    owned_by("run_id", "runs.id", nullable=True),
+    Column("revision_id", Uuid),
+    Column("case_number", BigInteger, nullable=False),
+    Column("case_set_id", Integer, nullable=False),
+    Column("repeat", SmallInteger, nullable=False, server_default="0"),
+    # How many submissions it has.
+    Column("step", SmallInteger, nullable=False, server_default="0"),
+    Column("status", Text, nullable=False, server_default="pending"),
+    # The batch or session that is playing it.
+    Column("holder_id", Uuid),
+    # When the sweep should step in: a grade is overdue, or an outside agent has gone silent.
+    moment("due_at"),
+    # How many workers died while they had it.
+    Column("crashes", SmallInteger, nullable=False, server_default="0"),
+    Column("error_code", Text),
+    Column("error_message", Text),
+    # The newest grade and the totals of the submissions, which is all that a board reads.
+    Column("grader_version", SmallInteger),
+    Column("outcome", Text),
+    Column("score", Double),
+    Column("solved", Boolean),
+    Column("cost_microusd", BigInteger),
+    Column("latency_ms", Integer),
+    one_of("episodes", "status", "pending", "running", "submitted", "graded", "errored"),
+    CheckConstraint("(status = 'graded') = (score IS NOT NULL)", name="episodes_graded_check"),
+    Index(None, "tenant_id", "id"),
+    Index(None, "run_id", "id"),
+    Index("episodes_pending_idx", "run_id", "id", postgresql_where=text("status = 'pending'")),
+    Index("episodes_held_idx", "holder_id", postgresql_where=text("holder_id IS NOT NULL")),
+    Index("episodes_due_idx", "due_at", postgresql_where=text("due_at IS NOT NULL")),
+    Index(
+        "episodes_graded_idx",
+        "revision_id",
+        "case_set_id",
+        "case_number",
+        postgresql_where=text("status = 'graded'"),
+    ),
+)
+
+# Earlier episodes that a run counts in place of running them again.
+reused_episodes = Table(
+    "reused_episodes",
+    metadata,
+    owned_by("run_id", "runs.id", primary_key=True),
+    owned_by("episode_id", "episodes.id", primary_key=True, index=True),
+    Column("tenant_id", Uuid, nullable=False),
+)
+
+submissions = Table(
+    "submissions",
+    metadata,
+    owned_by("episode_id", "episodes.id", primary_key=True),
+    Column("step", SmallInteger, primary_key=True),
+    Column("tenant_id", Uuid, nullable=False),
+    Column("reply", Text),
+    Column("action", JSON),
+    Column("tool_calls", JSON),
+    Column("finish_reason", Text),
+    Column("refusal", Text),
+    Column("provider_state", JSON),
+    Column("reasoning", Text),
+    # Something that Postgres cannot store was replaced.
+    flag("cleaned"),
+    Column("served_by", Text),
+    Column("params", JSON),
+    Column("input_tokens", Integer),
+    Column("output_tokens", Integer),
+    Column("cache_read_tokens", Integer),
+    Column("cache_write_tokens", Integer),
+    Column("reasoning_tokens", Integer),
+    Column("latency_ms", Integer),
+    Column("cost_microusd", BigInteger),
+    created_at(),
+)
+
+# Calls that gave no submission: failures, calls of unknown fate, and replies that came too late.
+failed_calls = Table(
+    "failed_calls",
+    metadata,
+    id_column(),
+    Column("tenant_id", Uuid, nullable=False),
+    owned_by("episode_id", "episodes.id", index=True),
+    Column("code", Text, nullable=False),
+    Column("message", Text, nullable=False),
+    Column("reply", Text),
+    Column("cost_microusd", BigInteger),
+    flag("unconfirmed"),
+    Column("latency_ms", Integer),
+    created_at(),
+)
+
+grades = Table(
+    "grades",
+    metadata,
+    owned_by("episode_id", "episodes.id", primary_key=True),
+    Column("grader_version", SmallInteger, primary_key=True),
+    Column("tenant_id", Uuid, nullable=False),
+    Column("outcome", Text, nullable=False),
+    Column("score", Double, nullable=False),
+    Column("solved", Boolean, nullable=False),
+    Column("components", JSON, nullable=False),
+    Column("tags", ARRAY(Text), nullable=False),
+    Column("diagnoses", ARRAY(Text), nullable=False),
+    # An `episodes.grading.Findings`.
+    Column("findings", JSONB, nullable=False),
+    CheckConstraint("score BETWEEN 0 AND 1", name="grades_score_check"),
+)

@@ -1,0 +1,96 @@
+from sqlalchemy import BigInteger, CheckConstraint, Column, Index, Integer, Table, Text, Uuid, text
+from sqlalchemy.dialects.postgresql import JSONB
+
+from caseboard.store.tables.columns import (
+    counter,
+    created_at,
+    flag,
+    id_column,
+    metadata,
+    moment,
+    one_of,
+    owned_by,
+    spend_counters,
+    tenant_column,
+)
+
+evaluations = Table(
+    "evaluations",
+    metadata,
+    id_column(),
+    tenant_column(),
+    owned_by("suite_id", "suites.id", index=True),
+    Column("repeats", Integer, nullable=False),
+    flag("reuse"),
+    Column("max_cost_microusd", BigInteger),
+    Column("status", Text, nullable=False, server_default="queued"),
+    Column("status_reason", Text),
+    # How many cases of each task have their episodes. Null once all do.
+    Column("planned_cases", Integer, server_default="0"),
+    created_at(),
+    moment("finished_at"),
+    one_of("evaluations", "status", "queued", "running", "paused", "completed", "incomplete", "cancelled"),
+    Index(None, "tenant_id", "id"),
+    Index("evaluations_open_idx", "status", postgresql_where=text("status IN ('queued', 'running', 'paused')")),
+)
+
+runs = Table(
+    "runs",
+    metadata,
+    id_column(),
+    tenant_column(index=True),
+    owned_by("evaluation_id", "evaluations.id", index=True),
+    owned_by("revision_id", "model_revisions.id", index=True),
+    Column("position", Integer, nullable=False),
+    Column("total", BigInteger, nullable=False),
+    counter("graded"),
+    counter("errored"),
+    counter("reused"),
+    *spend_counters(),
+    # Goes up with every change to the run's scores, which tells a board that it is behind.
+    counter("changes"),
+    Column("price", JSONB(none_as_null=True)),
+    Column("pause_code", Text),
+    Column("pause_reason", Text),
+    moment("paused_at"),
+    moment("last_reply_at"),
+    CheckConstraint("graded + errored <= total", name="runs_progress_check"),
+)
+
+workers = Table(
+    "workers",
+    metadata,
+    id_column(),
+    Column("slots", Integer, nullable=False),
+    moment("expires_at", nullable=False),
+    info={"tenant_column": None},
+)
+
+# A worker's lease on part of a run. The row lasts as long as the lease, and its id marks the attempt.
+batches = Table(
+    "batches",
+    metadata,
+    id_column(),
+    tenant_column(),
+    owned_by("run_id", "runs.id"),
+    Column("worker_id", Uuid, nullable=False),
+    Column("endpoint_id", Uuid),
+    Column("limits", JSONB, nullable=False),
+    # How many calls it may have in flight. At 0 it finishes those it has, and ends.
+    Column("slots", Integer, nullable=False),
+    counter("in_flight"),
+    counter("reserved_microusd"),
+    flag("started"),
+    moment("expires_at", nullable=False),
+)
+
+# Committed before a call is sent, and deleted with its outcome.
+open_calls = Table(
+    "open_calls",
+    metadata,
+    id_column(),
+    Column("batch_id", Uuid, nullable=False),
+    Column("episode_id", Uuid, nullable=False),
+    Column("reserved_microusd", BigInteger),
+    info={"tenant_column": None},
+)

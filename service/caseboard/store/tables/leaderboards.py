@@ -1,0 +1,35 @@
+from sqlalchemy import Column, LargeBinary, Table, Text, UniqueConstraint
+
+from caseboard.store.tables.columns import (
+    counter,
+    created_at,
+    id_column,
+    metadata,
+    moment,
+    owned_by,
+    tenant_column,
+)
+
+# Snapshots. Any of them can be dropped: the next reader has it built again.
+boards = Table(
+    "boards",
+    metadata,
+    id_column(),
+    tenant_column(),
+    owned_by("suite_id", "suites.id", index=True),
+    # Null for the board of all the tenant's results on the suite.
+    owned_by("evaluation_id", "evaluations.id", nullable=True, index=True),
+    # Null for all the suite's tasks.
+    Column("task_id", Text),
+    # The reply, ready to send.
+    Column("body", LargeBinary),
+    Column("etag", Text),
+    # What the next build need not work out again: a `leaderboards.building.Memo`.
+    Column("memo", LargeBinary),
+    # Readers wait for a new snapshot while `built_for` is behind `demands`.
+    counter("demands"),
+    counter("built_for"),
+    moment("checked_at"),
+    created_at("read_at"),
+    UniqueConstraint("tenant_id", "suite_id", "evaluation_id", "task_id", postgresql_nulls_not_distinct=True),
+)

@@ -1,0 +1,44 @@
+from sqlalchemy import JSON, Column, Double, Integer, LargeBinary, Table, Text, UniqueConstraint, Uuid
+from sqlalchemy.dialects.postgresql import JSONB
+
+from caseboard.store.tables.columns import created_at, flag, id_column, metadata, moment, one_of, tenant_column
+
+# One for each base URL, key and provider model of a tenant: what limits are shared by.
+endpoints = Table(
+    "endpoints",
+    metadata,
+    id_column(),
+    tenant_column(index=True),
+    Column("pace", JSON, nullable=False, server_default="{}"),
+)
+
+model_revisions = Table(
+    "model_revisions",
+    metadata,
+    id_column(),
+    tenant_column(),
+    Column("name", Text, nullable=False),
+    Column("revision", Integer, nullable=False),
+    flag("current"),
+    # What affects answers, and never changes.
+    Column("provider", Text, nullable=False),
+    Column("preset", Text),
+    Column("model", Text),
+    Column("base_url", Text),
+    Column("params", JSON, nullable=False, server_default="{}"),
+    Column("system_prompt", Text),
+    flag("structured_output"),
+    flag("images"),
+    # What changes in place.
+    Column("api_key_encrypted", LargeBinary),
+    Column("endpoint_id", Uuid),
+    Column("max_concurrency", Integer, nullable=False),
+    Column("requests_per_minute", Integer),
+    Column("tokens_per_minute", Integer),
+    Column("timeout_seconds", Double, nullable=False),
+    Column("price", JSONB(none_as_null=True)),
+    created_at(),
+    moment("archived_at"),
+    UniqueConstraint("tenant_id", "name", "revision"),
+    one_of("model_revisions", "provider", "openai", "anthropic", "external", "baseline"),
+)

@@ -1,0 +1,80 @@
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Column,
+    ForeignKey,
+    Identity,
+    Index,
+    Integer,
+    LargeBinary,
+    Table,
+    Text,
+    UniqueConstraint,
+    Uuid,
+    text,
+)
+from sqlalchemy.dialects.postgresql import JSONB
+
+from caseboard.store.tables.columns import created_at, id_column, metadata, moment, owned_by, tenant_column
+
+datasets = Table(
+    "datasets",
+    metadata,
+    id_column(),
+    tenant_column(),
+    Column("name", Text, nullable=False),
+    Column("version", Integer, nullable=False),
+    Column("task_id", Text, nullable=False),
+    Column("cases", Integer, nullable=False),
+    created_at(),
+    UniqueConstraint("tenant_id", "name", "version"),
+)
+
+# A case is a number in a case set. A set with no tenant is a task version's public seeds, and its
+# numbers are the seeds. Any other set has its cases stored.
+case_sets = Table(
+    "case_sets",
+    metadata,
+    Column("id", Integer, Identity(), primary_key=True),
+    tenant_column(nullable=True, index=True),
+    owned_by("dataset_id", "datasets.id", nullable=True),
+    Column("task_id", Text, nullable=False),
+    Column("task_version", Integer, nullable=False),
+    Index("case_sets_seeded_idx", "task_id", "task_version", unique=True, postgresql_where=text("tenant_id IS NULL")),
+    info={"shared_when": "tenant_id IS NULL"},
+)
+
+cases = Table(
+    "cases",
+    metadata,
+    Column("case_set_id", Integer, ForeignKey("case_sets.id", ondelete="CASCADE"), primary_key=True),
+    Column("number", BigInteger, primary_key=True),
+    Column("tenant_id", Uuid, nullable=False),
+    # The owner's own id for the case.
+    Column("key", Text, nullable=False),
+    # JSON keeps the order of keys, and so the prompt.
+    Column("data", JSON, nullable=False),
+)
+
+photos = Table(
+    "photos",
+    metadata,
+    tenant_column(primary_key=True),
+    Column("id", Text, primary_key=True),
+    Column("media_type", Text, nullable=False),
+    Column("content", LargeBinary, nullable=False),
+)
+
+suites = Table(
+    "suites",
+    metadata,
+    id_column(),
+    tenant_column(),
+    Column("name", Text, nullable=False),
+    owned_by("dataset_id", "datasets.id", nullable=True),
+    # A list of `suites.parts.Part`.
+    Column("parts", JSONB, nullable=False),
+    created_at(),
+    moment("archived_at"),
+    UniqueConstraint("tenant_id", "name"),
+)

@@ -1,0 +1,62 @@
+from sqlalchemy import BigInteger, Column, Date, Integer, LargeBinary, Table, Text, UniqueConstraint
+
+from caseboard.store.tables.columns import (
+    created_at,
+    id_column,
+    metadata,
+    moment,
+    one_of,
+    spend_counters,
+    tenant_column,
+)
+
+tenants = Table(
+    "tenants",
+    metadata,
+    id_column(),
+    Column("name", Text, nullable=False, unique=True),
+    Column("monthly_budget_microusd", BigInteger),
+    # Null quotas fall back on the settings.
+    Column("max_queued_episodes", Integer),
+    Column("max_concurrent_calls", Integer),
+    created_at(),
+    info={"tenant_column": "id"},
+)
+
+api_keys = Table(
+    "api_keys",
+    metadata,
+    id_column(),
+    # Null for an operator's key.
+    tenant_column(nullable=True, index=True),
+    Column("name", Text, nullable=False),
+    Column("role", Text, nullable=False),
+    Column("key_hash", LargeBinary, nullable=False, unique=True),
+    Column("prefix", Text, nullable=False),
+    created_at(),
+    moment("expires_at"),
+    moment("revoked_at"),
+    one_of("api_keys", "role", "operator", "admin", "member", "reader", "agent"),
+)
+
+# Kept apart from evaluations, so that deleting one gives no budget back.
+monthly_spend = Table(
+    "monthly_spend",
+    metadata,
+    tenant_column(primary_key=True),
+    Column("month", Date, primary_key=True),
+    *spend_counters(),
+)
+
+idempotency_keys = Table(
+    "idempotency_keys",
+    metadata,
+    id_column(),
+    tenant_column(nullable=True),
+    Column("key", Text, nullable=False),
+    Column("fingerprint", LargeBinary, nullable=False),
+    # A reply may hold a new API key.
+    Column("reply_encrypted", LargeBinary, nullable=False),
+    created_at(),
+    UniqueConstraint("key", "tenant_id", postgresql_nulls_not_distinct=True),
+)

@@ -1,0 +1,1 @@
+"""Suites: immutable lists of cases."""
