@@ -1,0 +1,222 @@
+"""What a call cost, and the most that it can cost before it is sent."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any
+from urllib.parse import urlsplit
+
+from msgspec import Struct, to_builtins
+
+from caseboard.models.endpoint import Endpoint, Price
+from caseboard.models.presets import PRESETS, preset_for_url
+from caseboard.models.usage import Usage
+from caseboard.tasks import Json, Tool
+
+OUTPUT_LIMIT_NAMES = ("max_tokens", "max_completion_tokens")
+
+# Chat templates add markers to each message, a system prompt of their own, and instructions
+# for tools or structured output.
+_TOKENS_PER_MESSAGE = 32
+_TOKENS_PER_CALL = 256
+_TOKENS_FOR_INSTRUCTIONS = 1024
+# The dearest known: gpt-4o-mini counts 2,833 tokens for an image and 5,667 for each of up to 8 tiles.
+_MOST_TOKENS_PER_IMAGE = 50_000
+_USUAL_TOKENS_PER_IMAGE = 1_000
+_USUAL_BYTES_PER_TOKEN = 3.5
+
+
+class _Rates(Struct, frozen=True):
+    """Dollars for a million tokens, which is also microdollars for one."""
+
+    above_input_tokens: int
+    input_per_million: float
+    output_per_million: float
+    cache_read_per_million: float
+    cache_write_per_million: float
+    reasoning_per_million: float
+    per_million_requests: float = 0
+
+
+class Pricer:
+    """An endpoint's prices as of now. Build one for each batch: published prices change by date and hour."""
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._output_limit = output_limit(endpoint.params)
+        if endpoint.price:
+            self._source, self._tiers = {"source": "model"}, [_own_rates(endpoint.price)]
+        else:
+            self._source, self._tiers = _published(endpoint) or ({"source": "unknown"}, [])
+        self.known = bool(self._tiers)
+
+    def cost_microusd(self, usage: Usage) -> int | None:
+        if not self.known:
+            return None
+        rates = self._tiers_reached(usage.input_tokens)[-1]
+        uncached = max(0, usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens)
+        reasoning = min(usage.reasoning_tokens, usage.output_tokens)
+        return round(
+            uncached * rates.input_per_million
+            + usage.cache_read_tokens * rates.cache_read_per_million
+            + usage.cache_write_tokens * rates.cache_write_per_million
+            + (usage.output_tokens - reasoning) * rates.output_per_million
+            + reasoning * rates.reasoning_per_million
+            + rates.per_million_requests
+        )
+
+    def worst_case_microusd(self, input_tokens: int) -> int | None:
+        """The most that a call with up to this many input tokens can cost."""
+        if not self.known or self._output_limit is None:
+            return None
+        return max(
+            math.ceil(
+                input_tokens
+                * max(rates.input_per_million, rates.cache_read_per_million, rates.cache_write_per_million)
+                + self._output_limit * max(rates.output_per_million, rates.reasoning_per_million)
+                + rates.per_million_requests
+            )
+            for rates in self._tiers_reached(input_tokens)
+        )
+
+    def describe(self) -> dict[str, Json]:
+        """The prices and where they came from, as plain JSON."""
+        return {**self._source, "tiers": to_builtins(self._tiers)}
+
+    def _tiers_reached(self, input_tokens: int) -> list[_Rates]:
+        return [rates for rates in self._tiers if input_tokens > rates.above_input_tokens] or self._tiers[:1]
+
+
+def output_limit(params: Mapping[str, Json]) -> int | None:
+    """The cap on output tokens, under either of its names."""
+    caps = [params.get(name) for name in OUTPUT_LIMIT_NAMES]
+    return min((int(cap) for cap in caps if type(cap) in (int, float) and cap and cap >= 1), default=None)
+
+
+def input_token_bound(
+    messages: Sequence[Mapping[str, Json]],
+    tools: Sequence[Tool] = (),
+    answer_schema: Mapping[str, Json] | None = None,
+) -> int:
+    """More input tokens than the call can have, given that no token is shorter than a byte."""
+    text_bytes, images = _measure(messages)
+    bound = _TOKENS_PER_CALL + _TOKENS_PER_MESSAGE * len(messages) + text_bytes
+    if tools or answer_schema:
+        # Doubled, because templates print schemas with indentation.
+        bound += _TOKENS_FOR_INSTRUCTIONS + 2 * _size(repr((tools, answer_schema)))
+    return bound + images * _MOST_TOKENS_PER_IMAGE
+
+
+def input_token_estimate(messages: Sequence[Mapping[str, Json]], tools: Sequence[Tool] = ()) -> int:
+    """A likely count of input tokens, for estimates and rate limits."""
+    text_bytes, images = _measure(messages)
+    text_bytes += _size(repr(tools)) if tools else 0
+    return round(text_bytes / _USUAL_BYTES_PER_TOKEN) + 4 * len(messages) + images * _USUAL_TOKENS_PER_IMAGE
+
+
+def _measure(messages: Sequence[Mapping[str, Json]]) -> tuple[int, int]:
+    """The bytes of text and the number of images."""
+    sizes = [None if piece is None else _size(piece) for message in messages for piece in _pieces(message)]
+    return sum(size for size in sizes if size), sizes.count(None)
+
+
+def _pieces(message: Mapping[str, Json]) -> Iterator[str | None]:
+    """Each text of a message, and None for each image."""
+    for name, value in message.items():
+        if isinstance(value, str):
+            yield value
+        elif name == "content":
+            for part in value or ():
+                yield None if part.get("type") == "image_url" else part.get("text") or repr(part)
+        elif value is not None:
+            yield repr(value)
+
+
+def _size(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    # Some tokenizers normalise first, which can make a text longer.
+    return max(
+        len(form.encode(errors="surrogatepass")) for form in (text, unicodedata.normalize("NFKC", text))
+    )
+
+
+def _own_rates(price: Price) -> _Rates:
+    read, write = price.cache_read_per_million, price.cache_write_per_million
+    return _Rates(
+        above_input_tokens=0,
+        input_per_million=price.input_per_million,
+        output_per_million=price.output_per_million,
+        cache_read_per_million=price.input_per_million if read is None else read,
+        cache_write_per_million=price.input_per_million if write is None else write,
+        reasoning_per_million=price.output_per_million,
+    )
+
+
+def _published(endpoint: Endpoint) -> tuple[dict[str, str], list[_Rates]] | None:
+    # The URL alone decides who bills: neither a preset nor a model's name says where it runs.
+    url = urlsplit(endpoint.base_url)
+    if url.scheme != "https":
+        return None
+
+    import genai_prices  # Takes most of a second.
+    from genai_prices.data_snapshot import get_snapshot
+
+    snapshot = get_snapshot()
+    if preset := preset_for_url(endpoint.base_url):
+        provider_id = PRESETS[preset].price_provider
+    else:
+        origin = f"https://{url.hostname}"
+        # Its patterns match prefixes, so that api.mistral.ai.example.com would pass for Mistral.
+        provider_id = next(
+            (
+                provider.id
+                for provider in snapshot.providers
+                if (match := re.match(provider.api_pattern, origin + url.path)) and match.end() >= len(origin)
+            ),
+            None,
+        )
+    if provider_id is None:
+        return None
+    try:
+        _, model = snapshot.find_provider_model(
+            endpoint.model.removeprefix("models/"), None, provider_id, None
+        )
+    except LookupError:
+        return None
+    # Parameters such as `service_tier` choose between a model's prices.
+    context = {name: value for name, value in endpoint.params.items() if isinstance(value, str)}
+    prices = model.get_prices(datetime.now(UTC), context)
+    if (prices.input_mtok is None or prices.output_mtok is None) and not endpoint.model.endswith(":free"):
+        return None
+    starts = {tier.start for price in vars(prices).values() for tier in getattr(price, "tiers", ())}
+    caching = endpoint.params.get("cache_control")
+    hour_long_cache = isinstance(caching, dict) and caching.get("ttl") == "1h"
+    source = {
+        "source": "genai-prices",
+        "version": genai_prices.__version__,
+        "provider": provider_id,
+        "model": model.id,
+    }
+    return source, [_published_rates(prices, start, hour_long_cache) for start in sorted({0, *starts})]
+
+
+def _published_rates(prices: Any, start: int, hour_long_cache: bool) -> _Rates:
+    def rate(name: str, otherwise: float) -> float:
+        price = getattr(prices, name)
+        if hasattr(price, "tiers"):
+            price = next((tier.price for tier in reversed(price.tiers) if tier.start <= start), price.base)
+        return otherwise if price is None else float(price)
+
+    input_rate, output_rate = rate("input_mtok", 0), rate("output_mtok", 0)
+    write_rate = rate("cache_write_mtok", input_rate)
+    return _Rates(
+        above_input_tokens=start,
+        input_per_million=input_rate,
+        output_per_million=output_rate,
+        cache_read_per_million=rate("cache_read_mtok", input_rate),
+        cache_write_per_million=rate("cache_write_1h_mtok", write_rate) if hour_long_cache else write_rate,
+        reasoning_per_million=rate("output_reasoning_mtok", output_rate),
+        per_million_requests=rate("requests_kcount", 0) * 1000,
+    )

@@ -1,0 +1,188 @@
+"""What to do about an error from a provider. The body decides first, the status second."""
+
+import re
+import time
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from caseboard.models.usage import Usage
+from caseboard.tasks import Json
+from caseboard_workers.providers.calls import Failure, Remedy
+from caseboard_workers.providers.payloads import as_object, as_objects, as_text
+from caseboard_workers.providers.waits import wait_seconds
+
+_KINDS: Mapping[str, tuple[Remedy, str]] = {
+    "rate_limited": ("throttle", "The provider is limiting calls."),
+    "overloaded": ("throttle", "The provider has no capacity just now."),
+    "provider_error": ("retry", "The provider failed to answer."),
+    "bad_reply": ("retry", "The response holds no reply. Check that the base URL is that of the API."),
+    "timeout": ("retry", "No reply came in time. If the model is slow, raise its time-out."),
+    "connection_lost": ("retry", "The connection broke before the reply was complete."),
+    "unreachable": ("unreachable", "Could not connect. Check the base URL, and that the server is running."),
+    "filtered": ("fail", "The provider's content filter blocked the call."),
+    "context_overflow": ("fail", "The prompt and the output limit do not fit in the model's context."),
+    "request_too_large": ("fail", "The request is larger than the provider allows. Waiting will not help."),
+    "reply_too_large": ("fail", "The reply is larger than this service accepts. Lower max_tokens."),
+    "bad_request": ("fail", "The provider refused the request."),
+    "internal_error": ("fail", "Caseboard could not handle this call. Please report it."),
+    "bad_key": ("pause", "The provider refused the API key. Set a key that may use this model."),
+    "unknown_model": ("pause", "The provider has no such model. Check the model's id and the base URL."),
+    "no_credit": ("pause", "The account is out of credit or at its spending limit. Add funds or raise it."),
+    "daily_limit": ("pause", "The account has no quota left for today. Wait for it, or raise it."),
+    "bad_parameter": ("pause", "The provider refused a setting of this model. Change or remove it."),
+    "bad_url": ("pause", "The base URL is not that of a model API. Redirects are not followed."),
+    "bad_certificate": ("pause", "No secure connection could be made. Check the scheme and the certificate."),
+    "address_refused": ("pause", "The base URL leads to a private address. Ask the operator to allow it."),
+}
+_BILLING_LABELS = {
+    "insufficient_quota",
+    "credit_balance_exhausted",
+    "organization_spend_limit_exceeded",
+    "project_spend_limit_exceeded",
+    "organization_usage_limit_exceeded",
+    "billing_hard_limit_reached",
+    "enforced_spend_limit_reached",
+    "billing_error",
+}
+_FILTER_LABELS = {"content_filter", "invalid_prompt", "content_policy_violation"}
+_OVERFLOW_LABELS = {"context_length_exceeded", "exceed_context_size_error"}
+_KEY_LABELS = {"invalid_api_key", "authentication_error", "permission_error", "API_KEY_INVALID"}
+_MODEL_LABELS = {"model_not_found", "model_decommissioned", "model_not_available", "DeploymentNotFound"}
+_THROTTLE_LABELS = {"rate_limit_exceeded", "rate_limit_error", "slow_down"}
+_OVERLOAD_LABELS = {"overloaded_error", "capacity_exceeded"}
+_BILLING_WORDS = re.compile(r"usage limits?|credit balance")
+_OVERFLOW_WORDS = re.compile(
+    r"context (length|size|limit|window)|prompt is too long|reduce the length|max_new_tokens"
+    r"|input token count.{0,40}exceeds"
+)
+_KEY_WORDS = re.compile(r"api key not valid|(invalid|incorrect|pass a valid) api key|api key expired")
+_MODEL_WORDS = re.compile(r"not a valid model|invalid model|model.{0,100}(not found|does not exist)")
+_BUSY_WORDS = re.compile(r"server busy|pending requests|overloaded|queue is full")
+_ALLOWANCE = re.compile(r"limit:? (\d{1,12}),.{0,40}?requested:? ~?(\d{1,12})")
+_LONGEST_MESSAGE = 8_000
+
+
+class ProviderError(Struct, frozen=True):
+    """An error response, with the differences between providers evened out."""
+
+    status: int
+    headers: Mapping[str, str]
+    fields: Mapping[str, Json]
+    message: str
+    labels: frozenset[str]
+    """Its code, type and the like."""
+
+
+def failure(
+    code: str,
+    detail: str = "",
+    *,
+    retry_after_seconds: float | None = None,
+    maybe_billed: bool = False,
+    usage: Usage | None = None,
+) -> Failure:
+    remedy, advice = _KINDS[code]
+    return Failure(remedy, code, f"{advice} {detail}".strip(), retry_after_seconds, maybe_billed, usage)
+
+
+def read_error(status: int, headers: Mapping[str, str], payload: Json, body: bytes) -> ProviderError | None:
+    """The error in a response, which can come with any status."""
+    top = as_object(payload)
+    error = top.get("error") or (top if top.get("object") == "error" else None)
+    if not error and 200 <= status < 300:
+        error = next(
+            (choice["error"] for choice in as_objects(top.get("choices")) if choice.get("error")), None
+        )
+        if not error:
+            return None
+    fields = as_object(error) or top
+    if 200 <= status < 300:
+        code = str(fields.get("code"))
+        status = int(code) if re.fullmatch(r"[45][0-9][0-9]", code) else status
+    message = (
+        as_text(fields.get("message")) or as_text(error) or body[:_LONGEST_MESSAGE].decode(errors="replace")
+    )
+    # OpenRouter keeps the words of the provider behind it apart from its own.
+    if relayed := as_text(as_object(fields.get("metadata")).get("raw")):
+        message = f"{message}: {relayed}"
+    labels = (
+        fields.get("code"),
+        fields.get("type"),
+        as_object(fields.get("details")).get("error_code"),
+        *(detail.get("reason") for detail in as_objects(fields.get("details"))),
+    )
+    known = frozenset(label for label in labels if isinstance(label, str))
+    return ProviderError(status, headers, fields, message[:_LONGEST_MESSAGE], known)
+
+
+def classify(error: ProviderError, usage: Usage | None) -> Failure:
+    wait = wait_seconds(error.headers, error.fields, time.time())
+    code = _code_from_body(error, wait) or _code_from_status(error)
+    waits = _KINDS[code][0] in ("throttle", "retry")
+    return failure(
+        code,
+        f"It said (HTTP {error.status}): {error.message.strip() or 'nothing'}",
+        retry_after_seconds=wait if waits else None,
+        # A gateway that gave up on the model knows no more about the call's fate than we do.
+        maybe_billed=code == "provider_error" and error.status in (200, 504, 524) and usage is None,
+        usage=usage,
+    )
+
+
+def _code_from_body(error: ProviderError, wait: float | None) -> str | None:
+    status, labels, words = error.status, error.labels, error.message.lower()
+    metadata = as_object(error.fields.get("metadata"))
+    if status == 402 and wait and metadata.get("limit_source") == "openrouter_in_flight_budget":
+        return "rate_limited"
+    if labels & _BILLING_LABELS or status == 402 or (status == 400 and _BILLING_WORDS.search(words)):
+        return "no_credit"
+    if labels & _FILTER_LABELS or (status == 403 and ("flagged_input" in metadata or "moderation" in words)):
+        return "filtered"
+    if labels & _OVERFLOW_LABELS or (status in (200, 400, 413, 422, 500) and _OVERFLOW_WORDS.search(words)):
+        return "context_overflow"
+    if labels & _KEY_LABELS or (status == 400 and _KEY_WORDS.search(words)):
+        return "bad_key"
+    if labels & _MODEL_LABELS or (status == 400 and _MODEL_WORDS.search(words)):
+        return "unknown_model"
+    if status in (413, 429) or labels & _THROTTLE_LABELS:
+        if (allowance := _ALLOWANCE.search(words)) and int(allowance[2]) > int(allowance[1]):
+            return "request_too_large"
+        if _is_out_for_the_day(error, words):
+            return "daily_limit"
+    if error.headers.get("x-should-retry") == "false":
+        return None
+    if labels & _THROTTLE_LABELS and status != 413:
+        return "rate_limited"
+    if labels & _OVERLOAD_LABELS or (status == 503 and (wait or _BUSY_WORDS.search(words))):
+        return "overloaded"
+    return None
+
+
+def _is_out_for_the_day(error: ProviderError, words: str) -> bool:
+    quotas = [
+        str(violation.get("quotaId"))
+        for detail in as_objects(error.fields.get("details"))
+        for violation in as_objects(detail.get("violations"))
+    ]
+    return any("PerDay" in quota for quota in quotas) or bool(
+        re.search(r"limit: 0\b(?!\.\d)|per[ -]day", words)
+    )
+
+
+def _code_from_status(error: ProviderError) -> str:
+    status, should_retry = error.status, error.headers.get("x-should-retry")
+    if should_retry != "false":
+        if status == 429:
+            return "rate_limited"
+        if status in (498, 529):
+            return "overloaded"
+        if should_retry == "true" or status in (408, 409) or status >= 500 or status < 300:
+            return "provider_error"
+    if status in (401, 403):
+        return "bad_key"
+    if status == 404:
+        return "unknown_model"
+    if 300 <= status < 400 or status == 405:
+        return "bad_url"
+    return "request_too_large" if status == 413 else "bad_request"

@@ -1,0 +1,72 @@
+"""Takes a provider key out of whatever the provider sends back."""
+
+import re
+
+_MARK = "[key]"
+_ESCAPE = re.compile(r"\\{1,8}(?:u00([2-7][0-9a-fA-F])|([/\"]))|%([2-7][0-9a-fA-F])")
+_WORD = re.compile(r"[\w*.…-]+")
+_MASK = re.compile(r"\*+|\.{2,}|…")
+_SHORTEST_RUN_IN_ERRORS = 8
+# Longer, so that a reply which shares a word with the key is graded as it was written.
+_SHORTEST_RUN_IN_REPLIES = 16
+
+
+class Redactor:
+    """Finds the key whole or in part, also behind JSON and URL escapes."""
+
+    def __init__(self, key: str) -> None:
+        self._key = key
+        # Local servers are given words such as EMPTY or ollama, which a reply may use innocently.
+        self._is_placeholder = len(key) < 8 or (key.isalpha() and len(key) < _SHORTEST_RUN_IN_REPLIES)
+        # Every run long enough to be taken out of a reply holds one of these.
+        self._chunks = [] if self._is_placeholder else [key[at : at + 8] for at in range(0, len(key) - 7, 8)]
+
+    def may_be_in(self, body: bytes) -> bool:
+        """A quick test, so that ordinary replies need no search."""
+        if not self._chunks:
+            return False
+        text = body.decode("latin-1")
+        if "\\u00" in text or "\\/" in text or "%" in text or not self._key.replace("-", "").isalnum():
+            text = self._unescaped(text)
+        return any(chunk in text for chunk in self._chunks) or "\\" in self._key
+
+    def clean_reply(self, text: str) -> str:
+        return text if self._is_placeholder else self._without_runs(text, _SHORTEST_RUN_IN_REPLIES)
+
+    def clean_error(self, text: str) -> str:
+        if not self._key:
+            return text
+        if len(self._key) < _SHORTEST_RUN_IN_ERRORS:
+            return re.sub(rf"(?<!\w){re.escape(self._key)}(?!\w)", _MARK, text)
+        return self._without_runs(_WORD.sub(self._unless_masked_key, text), _SHORTEST_RUN_IN_ERRORS)
+
+    def _unless_masked_key(self, match: re.Match[str]) -> str:
+        """Providers quote a key by its ends, as in `sk-ab***wxyz`."""
+        ends = _MASK.split(match[0].rstrip("."))
+        head, tail = ends[0], ends[-1]
+        is_masked = len(ends) > 1 or match[0].endswith("...")
+        shows_key = (len(head) > 3 and self._key.startswith(head)) or (
+            len(tail) > 1 and self._key.endswith(tail)
+        )
+        return _MARK if shows_key and (is_masked or len(tail) > 3) else match[0]
+
+    def _unescaped(self, text: str) -> str:
+        def plain(match: re.Match[str]) -> str:
+            character = match[2] or chr(int(match[1] or match[3], 16))
+            return character if character in self._key else match[0]
+
+        return _ESCAPE.sub(plain, text)
+
+    def _without_runs(self, text: str, shortest: int) -> str:
+        size = min(shortest, len(self._key))
+        runs = {self._key[at : at + size] for at in range(len(self._key) - size + 1)}
+        for form in (str, self._unescaped):
+            plain = form(text)
+            if found := [re.escape(run) for run in runs if run in plain]:
+                kept, end = [], 0
+                for match in re.finditer(f"(?={'|'.join(found)})", plain):
+                    if match.start() > end or not kept:
+                        kept += [plain[end : match.start()], _MARK]
+                    end = match.start() + size
+                text = "".join(kept) + plain[end:]
+        return text

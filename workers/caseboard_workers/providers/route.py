@@ -1,0 +1,61 @@
+"""Everything about calling an endpoint that is worked out once."""
+
+import aiohttp
+from yarl import URL
+
+from caseboard.models.endpoint import Endpoint
+from caseboard.models.presets import PRESETS, Preset, preset_for_url
+from caseboard_workers.providers import anthropic_format, openai_format
+from caseboard_workers.providers.parameters import initial_params
+from caseboard_workers.providers.redaction import Redactor
+
+_CONNECT_SECONDS = 15
+
+
+class Route:
+    def __init__(self, endpoint: Endpoint) -> None:
+        preset = _preset(endpoint)
+        is_anthropic = endpoint.provider == "anthropic"
+        wire = anthropic_format if is_anthropic else openai_format
+        self.request_body, self.read_reply, self.read_usage = (
+            wire.request_body,
+            wire.read_reply,
+            wire.read_usage,
+        )
+        self.url = _url(endpoint)
+        # Shorter than the deadline, so that a call that never went out is not taken for one that did.
+        self.timeout = aiohttp.ClientTimeout(connect=min(_CONNECT_SECONDS, endpoint.timeout_seconds * 0.8))
+        self.key = (endpoint.api_key or "").strip()
+        self.redactor = Redactor(self.key)
+        self.headers = {"Content-Type": "application/json", "User-Agent": "caseboard"}
+        if self.key:
+            is_bearer = preset.key_header == "Authorization"
+            self.headers[preset.key_header] = f"Bearer {self.key}" if is_bearer else self.key
+        if is_anthropic:
+            self.headers["anthropic-version"] = anthropic_format.API_VERSION
+        # Replaced as the provider refuses parameters.
+        self.params = initial_params(endpoint, preset)
+        self.refused_params: list[object] = []
+
+
+def _preset(endpoint: Endpoint) -> Preset:
+    preset = PRESETS.get(endpoint.preset or preset_for_url(endpoint.base_url) or "")
+    if preset and preset.provider == endpoint.provider:
+        return preset
+    return PRESETS["anthropic"] if endpoint.provider == "anthropic" else Preset()
+
+
+def _url(endpoint: Endpoint) -> URL | None:
+    """Takes the base URL with or without the last part of the path, and keeps its query."""
+    try:
+        base = URL(endpoint.base_url)
+    except ValueError:
+        return None
+    path = base.raw_path.rstrip("/")
+    if endpoint.provider == "anthropic":
+        path = path.removesuffix("/messages").removesuffix("/v1") + "/v1/messages"
+    else:
+        path = path.removesuffix("/chat/completions") + "/chat/completions"
+    if base.scheme not in ("http", "https") or not base.raw_host or base.raw_user or base.raw_password:
+        return None
+    return base.with_path(path, encoded=True).with_query(base.query)
