@@ -44,6 +44,9 @@ class Source:
             return None
         return self._known.get(squash(_UNIT.sub("", label[:200])))
 
+    def refuse(self, row: int, name: str, cause: str) -> None:
+        self.problems.add(row, self.labels.get(name, name), cause)
+
     def layout(self, row: int, labels: tuple[Json, ...]) -> list[tuple[int, str]]:
         """The position and name of each known column among a header's cells or an object's keys."""
         if (known := self._layouts.get(labels)) is not None:

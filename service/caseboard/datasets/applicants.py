@@ -1,0 +1,165 @@
+"""Reads loan applicants: one row or JSON object each, or one JSON object a case."""
+
+from collections.abc import Iterator
+
+from caseboard.datasets.drafts import Disagreement, Draft, Drafts
+from caseboard.files import cells
+from caseboard.files.problems import quote
+from caseboard.files.records import Column, Record, Source
+from caseboard.tasks.contract import Case, Json
+from caseboard.tasks.underwriting import solution
+from caseboard.tasks.underwriting.answers import rate_matches
+from caseboard.tasks.underwriting.rules import DECISIONS, EMPLOYMENT_TYPES, FLAGS
+
+_DECISION_WORDS = {
+    "approved": "approve",
+    "escalated": "escalate",
+    **dict.fromkeys(("rejected", "deny", "denied", "decline", "declined"), "reject"),
+}
+
+_CASE_ID = Column("case_id", cells.identifier, aliases=("portfolio_id", "batch_id"), required=False)
+_APPLICANT_ID = Column("applicant_id", cells.identifier)
+_FACTS = (
+    _APPLICANT_ID,
+    Column("annual_income", cells.money(positive=True)),
+    Column("monthly_debt", cells.money()),
+    Column("credit_score", cells.whole_number(300, 850)),
+    Column("loan_amount", cells.money(positive=True)),
+    Column("property_value", cells.money(positive=True)),
+    Column("employment_years", cells.number(0, 100)),
+    Column("employment_type", cells.choice(EMPLOYMENT_TYPES, {"contractor": "contract"})),
+    Column("prior_default", cells.boolean),
+    Column("fraud_flag", cells.boolean),
+    Column("income_verified", cells.boolean),
+)
+_DECISION = Column("decision", cells.choice(DECISIONS, _DECISION_WORDS), False, ("recorded_decision",))
+_RATE = Column("interest_rate", cells.percentage, False, ("recorded_rate", "recorded_interest_rate", "rate"))
+_FLAGS = Column("risk_flags", cells.list_of(cells.choice(FLAGS)), False, ("recorded_risk_flags",))
+_RESULTS = (_DECISION, _RATE, _FLAGS)
+_LIMITS = (
+    Column("capital_budget", cells.money(), required=False),
+    Column("risk_cap", cells.whole_number(0, 999), required=False),
+)
+_NESTING = tuple(Column(name, required=False) for name in ("applicants", "recorded", "decisions"))
+
+
+class ApplicantReader:
+    def __init__(self, *, usual: int, most: int, limits: bool = False) -> None:
+        """Rows with no `case_id` make cases of the `usual` number of applicants, in the file's order."""
+        self.drafts = Drafts()
+        self._usual, self._most = usual, most
+        self._limits = _LIMITS if limits else ()
+        self._filling: Draft | None = None
+        self._grouped: bool | None = None
+        self._rows: dict[str, int] = {}
+        self.columns = (_CASE_ID, *_FACTS, *_RESULTS, *self._limits, *_NESTING)
+
+    def read(self, record: Record) -> None:
+        if "applicants" in record.cells and not record.source.is_table:
+            self._read_object(record)
+            return
+        values = _read_applicant(record)
+        if values.get("applicant_id") and (draft := self._draft_for(record, values["applicant_id"])):
+            draft.merge(record, self._limits)
+            draft.add(record, values, most=self._most, what="applicants")
+
+    def _draft_for(self, record: Record, applicant_id: str) -> Draft | None:
+        if self._most == 1:
+            return self.drafts.open(record, "applicant_id", applicant_id, whole=True)
+        if self._grouped is None:
+            self._grouped = record.has("case_id")
+        if self._grouped != record.has("case_id"):
+            record.refuse("case_id", "Some rows have a case_id and some do not. Give it on all or on none.")
+            return None
+        if self._grouped:
+            key = record.read([_CASE_ID])["case_id"]
+            return self.drafts.open(record, "case_id", key, whole=False) if key else None
+        if applicant_id.casefold() in self._rows:
+            first = self._rows[applicant_id.casefold()]
+            record.refuse("applicant_id", f"The id {quote(applicant_id)} is already used at row {first}.")
+            return None
+        self._rows[applicant_id.casefold()] = record.row
+        if self._filling is None or len(self._filling.members) == self._usual:
+            self._filling = self.drafts.open(record, "case_id", str(len(self.drafts) + 1), whole=True)
+        return self._filling
+
+    def _read_object(self, record: Record) -> None:
+        key = record.read([_CASE_ID]).get("case_id", str(len(self.drafts) + 1))
+        if not key or not (draft := self.drafts.open(record, "case_id", key, whole=True)):
+            return
+        draft.merge(record, self._limits)
+        for applicant in record.children("applicants"):
+            draft.add(applicant, _read_applicant(applicant), most=self._most, what="applicants")
+        for part in filter(None, (record, record.child("recorded"))):
+            for entry in part.children("decisions") if part.has("decisions") else ():
+                _record_entry(entry, draft)
+            if any(part.has(result.name) for result in _RESULTS):
+                _record_entry(part, draft)
+
+    def check(self, draft: Draft, source: Source) -> None:
+        for row, cause in draft.repeats("applicant_id"):
+            source.refuse(row, "applicant_id", cause)
+
+    def case(self, draft: Draft) -> Case:
+        everyone = [member.values for member in draft.members]
+        case: Case = {"applicants": [{fact.name: row[fact.name] for fact in _FACTS} for row in everyone]}
+        case |= {limit.name: draft.values[limit.name] for limit in self._limits if limit.name in draft.values}
+        decisions = [
+            {"applicant_id": row["applicant_id"]} | row["result"] for row in everyone if row["result"]
+        ]
+        return case | {"recorded": {"decisions": decisions}} if decisions else case
+
+    def disagreements(self, draft: Draft, case: Case) -> Iterator[Disagreement]:
+        limits = solution.read_limits(case) if self._limits else None
+        answers = solution.solve(solution.read_files(case), limits)
+        # Portfolios can tie, and a record that matches any of them follows the rules.
+        return iter(min((list(_compare(draft, rulings)) for rulings in answers), key=len))
+
+
+def _read_applicant(record: Record) -> dict[str, Json]:
+    values = record.read(_FACTS)
+    values["result"] = _read_result(record)
+    if not record.source.is_table and (nested := record.child("recorded")):
+        _add_result(nested, values)
+    return values
+
+
+def _read_result(record: Record) -> dict[str, Json]:
+    result = record.read([_DECISION])
+    # Only an approval has a rate. Beside other decisions, exports hold 0, N/A or the rate that was asked for.
+    if result.get("decision", "approve") == "approve":
+        result |= record.read([_RATE])
+    if (flags := record.read([_FLAGS]).get("risk_flags")) is not None:
+        result["risk_flags"] = [flag for flag in FLAGS if flag in flags]
+    return result
+
+
+def _record_entry(entry: Record, draft: Draft) -> None:
+    """Give a result that stands apart from the applicants to the one that it names."""
+    named = [member.values for member in draft.members]
+    if len(named) != 1 or entry.has("applicant_id"):
+        if not (id := entry.read([_APPLICANT_ID]).get("applicant_id")):
+            return
+        named = [row for row in named if (row.get("applicant_id") or "").casefold() == id.casefold()]
+        if not named:
+            entry.refuse("applicant_id", f"The case has no applicant {quote(id)}.")
+            return
+    _add_result(entry, named[0])
+
+
+def _add_result(record: Record, applicant: dict[str, Json]) -> None:
+    if applicant["result"]:
+        record.refuse(None, "The applicant's result is recorded twice. Keep one.")
+    applicant["result"] = _read_result(record)
+
+
+def _compare(draft: Draft, rulings: list[solution.Ruling]) -> Iterator[Disagreement]:
+    for member, due in zip(draft.members, rulings, strict=True):
+        id, result = member.values["applicant_id"], member.values["result"]
+        rate = result.get("interest_rate")
+        if result.get("decision", due.decision) != due.decision:
+            yield Disagreement(member.row, id, "decision", result["decision"], due.decision)
+        elif rate is not None and (due.rate is None or not rate_matches(rate, due.rate)):
+            yield Disagreement(member.row, id, "interest_rate", rate, due.rate)
+        if set(result.get("risk_flags", due.flags)) != set(due.flags):
+            yield Disagreement(member.row, id, "risk_flags", result["risk_flags"], list(due.flags))
