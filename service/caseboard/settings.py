@@ -50,17 +50,18 @@ class Settings(BaseSettings):
     max_reply_bytes: int = Field(4 * 2**20, ge=1024)
 
 
-def load_settings() -> Settings:
-    from_files: dict[str, Any] = {}
+def load_settings(**defaults: Any) -> Settings:
+    """`defaults` stand in for the variables that are not set."""
+    values = {name: value for name, value in defaults.items() if not os.environ.get(PREFIX + name.upper())}
     for name in Settings.model_fields:
         variable = f"{PREFIX}{name.upper()}_FILE"
         if path := os.environ.get(variable):
             try:
-                from_files[name] = Path(path).read_text(encoding="utf-8-sig").strip()
+                values[name] = Path(path).read_text(encoding="utf-8-sig").strip()
             except (OSError, UnicodeError) as error:
                 raise Invalid(f"Cannot read {variable}: {error}.", code="bad_settings") from None
     try:
-        return Settings(**from_files)
+        return Settings(**values)
     except ValidationError as error:
         faults = [
             f"{PREFIX}{str(fault['loc'][0]).upper()}: "

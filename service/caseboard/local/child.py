@@ -18,7 +18,7 @@ from caseboard.errors import Unavailable
 from caseboard.local.account import Account
 
 POLL_SECONDS = 0.01
-_START_SECONDS = 300  # Crash recovery of a busy database can take minutes.
+START_SECONDS = 300  # Crash recovery of a busy database can take minutes.
 _STOP_SECONDS = 60
 _LOG_BYTES = 20_000_000
 
@@ -89,9 +89,13 @@ class Child:
     def start(self) -> None:
         """Start the process unless it is running, and wait until it serves."""
         self.launch()
-        wait_until(lambda: not self.running or self.ready(), _START_SECONDS)
+        wait_until(lambda: not self.running or self.ready(), START_SECONDS)
         if not (self.running and self.ready()):
             raise self.failure()
+
+    def wait(self) -> None:
+        if self._process:
+            self._process.wait()
 
     def ask_to_stop(self) -> None:
         if self._process:
@@ -135,18 +139,20 @@ def wait_until(condition: Callable[[], bool], seconds: float) -> bool:
     return True
 
 
-def stop_together(children: Sequence[Child]) -> None:
+def stop_together(children: Sequence[Child], seconds: float = _STOP_SECONDS) -> None:
     """Ask all to stop and wait for them. Those that overstay, or meet a Ctrl-C meanwhile, are killed."""
     try:
         for child in children:
             child.ask_to_stop()
-        wait_until(lambda: not any(child.running for child in children), _STOP_SECONDS)
+        wait_until(lambda: not any(child.running for child in children), seconds)
     finally:
         for child in children:
             child.kill()
 
 
-def clear_orphans(pid_files: Iterable[Path], stop_signal: signal.Signals) -> None:
+def clear_orphans(
+    pid_files: Iterable[Path], stop_signal: signal.Signals, seconds: float = _STOP_SECONDS
+) -> None:
     """End the children that an earlier launcher left. The caller must hold the home's lock."""
     files = list(pid_files)
     for number in (stop_signal, signal.SIGKILL):
@@ -154,7 +160,7 @@ def clear_orphans(pid_files: Iterable[Path], stop_signal: signal.Signals) -> Non
             if pid := holder(file):
                 with suppress(ProcessLookupError):
                     os.kill(pid, number)
-        if wait_until(lambda: not any(map(holder, files)), _STOP_SECONDS):
+        if wait_until(lambda: not any(map(holder, files)), seconds):
             break
     for file in files:
         file.unlink(missing_ok=True)

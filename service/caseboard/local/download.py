@@ -30,6 +30,5 @@ if __name__ == "__main__":
     except Exception as error:  # rattler's errors share no base class.
         print(error, file=sys.stderr, flush=True)
         status = 1
-    os._exit(
-        status
-    )  # rattler's native threads may still be running, and must not meet a closing interpreter.
+    # rattler's native threads may still be running, and must not meet a closing interpreter.
+    os._exit(status)

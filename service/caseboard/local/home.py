@@ -1,15 +1,22 @@
 """The folder that holds one embedded stack. Every CLI command imports this, so it stays light."""
 
 import fcntl
+import itertools
 import json
 import os
+import secrets
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TextIO
 
 from caseboard.errors import CaseboardError, Conflict
+
+_POLL_SECONDS = 0.05
+_SILENT_POLLS = 100
+_SECRET_PREFIXES = {"encryption_key": "", "operator_key": "cb_", "bootstrap_api_key": "cb_"}
 
 
 class ServerInfo(NamedTuple):
@@ -41,18 +48,53 @@ def prepare_home(home: Path) -> Path:
     return home
 
 
-@contextmanager
-def lock_home(home: Path, name: str) -> Iterator[None]:
-    """Hold a lock that the kernel releases however this process ends."""
-    with open(home / "run" / f"{name}.lock", "w") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise Conflict(
-                f"Caseboard is already running in {home}. Stop it, or choose another folder with --home.",
-                code="home_in_use",
-            ) from None
-        yield
+def open_lock(home: Path, name: str) -> TextIO:
+    """A file to lock. Closing it releases the lock, and so does the end of the process, however it comes."""
+    return (home / "run" / f"{name}.lock").open("a+")
+
+
+def try_lock(file: TextIO, kind: int = fcntl.LOCK_EX) -> bool:
+    try:
+        fcntl.flock(file, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def claim_or_find(home: Path, lock: TextIO) -> ServerInfo | None:
+    """The running server, or None once `lock` is ours. Waits out a stack that is starting or stopping."""
+    for polls in itertools.count():
+        if (server := running_server(home)) or try_lock(lock):
+            break
+        if polls == _SILENT_POLLS:
+            print(f"Waiting for another Caseboard in {home} to start or stop", file=sys.stderr)
+        time.sleep(_POLL_SECONDS)
+    return server
+
+
+def home_in_use(home: Path, server: ServerInfo | None = None) -> Conflict:
+    place = f"{home}, at {server.url}" if server else home
+    return Conflict(
+        f"Caseboard is already running in {place}. Stop it, or choose another folder with --home.",
+        code="home_in_use",
+    )
+
+
+def home_secrets(home: Path) -> dict[str, str]:
+    """The home's keys, by the names of their settings. The first start makes them."""
+    path = home / "secrets.json"
+    try:
+        if not path.exists():
+            made = {name: prefix + secrets.token_urlsafe(32) for name, prefix in _SECRET_PREFIXES.items()}
+            write_private(path, json.dumps(made, indent=2) + "\n")
+        kept = json.loads(path.read_bytes())
+        return {name: kept[name] for name in _SECRET_PREFIXES}
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise CaseboardError(
+            f"Cannot use {path}: {error}. Restore it from a backup, or delete it to make new keys. "
+            "Stored provider keys must then be entered again.",
+            code="home_unusable",
+        ) from None
 
 
 def write_private(path: Path, text: str) -> None:
@@ -83,9 +125,7 @@ def running_server(home: Path) -> ServerInfo | None:
     """The server that is up in this home, if there is one."""
     try:
         with (home.expanduser() / "server.json").open() as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            except BlockingIOError:
+            if not try_lock(file, fcntl.LOCK_SH):
                 fields = json.load(file)
                 return ServerInfo(*(fields[name] for name in ServerInfo._fields))
     except (OSError, ValueError, KeyError):

@@ -10,7 +10,7 @@ from typing import Self
 
 from caseboard.local.account import Account, server_account
 from caseboard.local.child import Child, clear_orphans
-from caseboard.local.home import lock_home, prepare_home
+from caseboard.local.home import home_in_use, open_lock, prepare_home, try_lock
 from caseboard.local.postgres import Postgres, embedded_postgres
 from caseboard.local.redis import Redis
 
@@ -39,7 +39,8 @@ class Servers:
     def __enter__(self) -> Self:
         home = prepare_home(self.home)
         with ExitStack() as cleanup:
-            cleanup.enter_context(lock_home(home, "servers"))
+            if not try_lock(cleanup.enter_context(open_lock(home, "servers"))):
+                raise home_in_use(home)
             clear_orphans([home / "run/postgres.pid"], Postgres.stop_signal)
             clear_orphans([home / "run/redis.pid"], Redis.stop_signal)
             if self._embed_postgres or self._embed_redis:

@@ -1,0 +1,63 @@
+"""The commands that run the service. They import it only when called, so that `--help` stays quick."""
+
+import os
+from pathlib import Path
+from typing import NoReturn
+
+from caseboard.local.home import claim_or_find, default_home, home_in_use, open_lock, prepare_home
+from caseboard.local.parts import API, MIGRATIONS, WORKER, module_command
+
+
+def up(*, home: Path | None = None, port: int | None = None, workers: int | None = None) -> None:
+    """Run the whole service on this machine: Postgres, Redis, the API and workers.
+
+    Parameters
+    ----------
+    home
+        The folder for results, keys and logs. Default: CASEBOARD_HOME, else your user's data folder.
+    port
+        The API's port, or 0 for any free one. Default: CASEBOARD_PORT, else 7860.
+    workers
+        How many worker processes to run. Default: one fewer than the cores, from 1 to 4.
+    """
+    from caseboard.local.stack import report, running_stack, stop_on_signals
+
+    home = prepare_home(home or default_home())
+    with stop_on_signals(), open_lock(home, "stack") as lock:
+        if other := claim_or_find(home, lock):
+            raise home_in_use(home, other)
+        with running_stack(home, port=port, workers=workers) as stack:
+            url = stack.server.url
+            print(
+                f"Caseboard is ready at {url}\n"
+                f"  Dashboard      {url}/ui/sign-in#key={stack.server.api_key}\n"
+                f"  API reference  {url}/docs\n"
+                f"  Keys           {home / 'server.json'}\n"
+                f"  Logs           {home / 'logs'}\n"
+                "Press Ctrl-C to stop.",
+                flush=True,
+            )
+            try:
+                stack.supervise()
+            except KeyboardInterrupt:
+                report("Stopping once the calls in flight are stored. Press Ctrl-C again to give them up.")
+
+
+def serve() -> None:
+    """Run the API alone, on CASEBOARD_DATABASE_URL and CASEBOARD_REDIS_URL."""
+    _become(API)
+
+
+def worker() -> None:
+    """Run one worker alone, on CASEBOARD_DATABASE_URL and CASEBOARD_REDIS_URL."""
+    _become(WORKER)
+
+
+def migrate() -> None:
+    """Bring the database at CASEBOARD_DATABASE_URL to this release's schema."""
+    _become(MIGRATIONS)
+
+
+def _become(module: str) -> NoReturn:
+    command = module_command(module)
+    os.execv(command[0], command)
