@@ -21,7 +21,7 @@ class ClientEnvironment:
         return self.path / "bin" / "python"
 
     def run(self, *command, cwd=ROOT, env=None, timeout=240) -> subprocess.CompletedProcess[str]:
-        """Runs a command as if the environment were activated, and fails with its output unless it exits 0."""
+        """Runs a command as if the environment were activated. Fails, with its output, unless it exits 0."""
         search_path = [str(self.path / "bin"), str(Path(_uv()).parent), os.environ["PATH"]]
         variables = {**os.environ, "VIRTUAL_ENV": str(self.path), "PATH": os.pathsep.join(search_path)}
         variables.pop("PYTHONPATH", None)
@@ -35,9 +35,8 @@ class ClientEnvironment:
             text=True,
             timeout=timeout,
         )
-        assert result.returncode == 0, (
-            f"{' '.join(words)} exited with {result.returncode}:\n{result.stdout[-4000:]}\n{result.stderr[-4000:]}"
-        )
+        output = f"{result.stdout[-4000:]}\n{result.stderr[-4000:]}"
+        assert result.returncode == 0, f"{' '.join(words)} exited with {result.returncode}:\n{output}"
         return result
 
 

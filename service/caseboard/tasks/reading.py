@@ -9,6 +9,9 @@ from caseboard.tasks.contract import Json
 
 T = TypeVar("T")
 
+MAX_DEPTH = 100
+"""A value nested deeper is broken. The parser's own limit varies with the Python version and the caller."""
+
 _TAG = re.IGNORECASE | re.ASCII
 _THINK_TAG = re.compile(r"<(/?)think>", _TAG)
 _THINK_END = re.compile(r"</think>", _TAG)
@@ -60,25 +63,27 @@ def _top_level_values(text: str) -> Iterator[Json]:
         if maybe_prose and start < prose_until:
             position = start + 1
             continue
-        position = _end_of_value(text, start)
-        if (value := _parse(text[start:position])) is not _BROKEN:
+        position, depth = _extent(text, start)
+        if depth <= MAX_DEPTH and (value := _parse(text[start:position])) is not _BROKEN:
             yield value
         elif maybe_prose:
             position, prose_until = start + 1, position
 
 
-def _end_of_value(text: str, start: int) -> int:
-    """Where the bracket at `start` is closed, or the end of the text."""
+def _extent(text: str, start: int) -> tuple[int, int]:
+    """Where the bracket at `start` is closed (else the end of the text), and how deep it nests."""
     awaited: list[str] = []
+    depth = 0
     for match in _UP_TO_BRACKET.finditer(text, start):
         bracket = match[1]
         if bracket in _CLOSER:
             awaited.append(_CLOSER[bracket])
+            depth = max(depth, len(awaited))
         elif bracket == awaited[-1]:
             awaited.pop()
             if not awaited:
-                return match.end()
-    return len(text)
+                return match.end(), depth
+    return len(text), depth
 
 
 def _parse_integer(digits: str) -> int | float:
@@ -92,5 +97,5 @@ _DECODER = json.JSONDecoder(parse_int=_parse_integer)
 def _parse(source: str) -> Json:
     try:
         return _DECODER.decode(source)
-    except (ValueError, RecursionError):
+    except ValueError:
         return _BROKEN

@@ -50,9 +50,9 @@ def read_words(value: Json) -> list[str]:
 def read_number(value: Json) -> float | None:
     """A finite number, also from text like `$18,420.50` or `7.18%`. Ambiguous forms give None."""
     if isinstance(value, str):
-        if not _NUMBER.fullmatch(value.strip()):
+        if not (match := _NUMBER.fullmatch(value.strip())):
             return None
-        value = value.translate(_DECORATION)
+        value = match[0].translate(_DECORATION)
     elif isinstance(value, bool) or not isinstance(value, int | float):
         return None
     try:

@@ -66,7 +66,7 @@ def _applicants(dice: Dice, everyone: Sequence[Traits]) -> list[dict[str, Json]]
 
 
 def _applicant(dice: Dice, applicant_id: str, traits: Traits) -> dict[str, Json]:
-    # These steps let whole-dollar debts and loans land exactly on each threshold.
+    # These steps let whole-dollar debts and loans land exactly on a threshold.
     income = dice.between(70, 300) * 600
     value = max(12, income * dice.between(24, 46) // 100_000) * 10_000
     credit_band = (580, 619) if "credit_below_minimum" in traits else dice.pick(_APPROVABLE_CREDIT)
