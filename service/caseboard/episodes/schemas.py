@@ -1,0 +1,110 @@
+from datetime import datetime
+from typing import Any, Literal
+from uuid import UUID
+
+from msgspec import Struct
+
+from caseboard.tasks.turns import Outcome
+
+EpisodeStatus = Literal["pending", "running", "submitted", "graded", "errored", "cancelled"]
+
+
+class EpisodeFilter(Struct, kw_only=True, frozen=True, omit_defaults=True):
+    evaluation: UUID | None = None
+    model: str | None = None
+    suite: str | None = None
+    task: str | None = None
+    status: EpisodeStatus | None = None
+    outcome: Outcome | None = None
+    solved: bool | None = None
+    tag: str | None = None
+    diagnosis: str | None = None
+
+
+class EpisodeError(Struct):
+    code: str
+    message: str
+
+
+class EpisodeRow(Struct, kw_only=True):
+    id: UUID
+    evaluation_id: UUID | None
+    """Null for practice, like `model` and `revision`."""
+    case_id: str
+    task_id: str
+    seed: int | None
+    repeat: int
+    model: str | None
+    revision: int | None
+    status: EpisodeStatus
+    outcome: Outcome | None
+    score: float | None
+    solved: bool | None
+    cost_usd: float | None
+    latency_ms: int | None
+    error: EpisodeError | None
+
+
+class CallUsage(Struct, kw_only=True):
+    input_tokens: int
+    output_tokens: int
+    cache_read_tokens: int
+    cache_write_tokens: int
+    reasoning_tokens: int
+
+
+class Submission(Struct, kw_only=True):
+    step: int
+    reply: str | None
+    action: Any
+    tool_calls: list[dict[str, Any]]
+    reasoning: str | None
+    refusal: str | None
+    finish_reason: str | None
+    cleaned: bool
+    """Whether something that cannot be stored, such as NUL, was replaced."""
+    served_by: str | None
+    params: dict[str, Any] | None
+    usage: CallUsage | None
+    cost_usd: float | None
+    latency_ms: int | None
+    created_at: datetime
+
+
+class FailedCall(Struct, kw_only=True):
+    code: str
+    message: str
+    reply: str | None
+    cost_usd: float | None
+    unconfirmed: bool
+    created_at: datetime
+
+
+class GradedItem(Struct, kw_only=True):
+    """The verdict on an applicant or a claim line."""
+
+    id: str
+    expected: str
+    given: str | None
+    correct: bool
+    tags: list[str]
+
+
+class Episode(EpisodeRow, kw_only=True):
+    """The right answer and the working are withheld until the episode is graded or errored."""
+
+    task_version: int
+    grader_version: int | None
+    observation: dict[str, Any]
+    messages: list[dict[str, Any]]
+    """The exact prompt of the latest step."""
+    action: dict[str, Any] | None
+    components: dict[str, float] | None
+    items: list[GradedItem]
+    tags: list[str]
+    diagnoses: list[str]
+    harm: dict[str, float]
+    expected: dict[str, Any] | None
+    working: list[str]
+    submissions: list[Submission]
+    failed_calls: list[FailedCall]
