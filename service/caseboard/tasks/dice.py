@@ -54,3 +54,8 @@ class Dice:
 
     def shuffled(self, items: Sequence[T]) -> list[T]:
         return sorted(items, key=lambda _: self._random())
+
+    def sample(self, options: Sequence[T], count: int) -> list[T]:
+        """`count` of the options, none drawn twice."""
+        left = list(options)
+        return [left.pop(int(self._random() * len(left))) for _ in range(count)]

@@ -5,12 +5,16 @@ from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 
 from caseboard.errors import Invalid, Unavailable, suggest
+from caseboard.tasks.claim_investigation.task import ClaimInvestigation
 from caseboard.tasks.claims.task import ClaimSettlement
 from caseboard.tasks.contract import Task
+from caseboard.tasks.documents import STEP_LIMITS
 from caseboard.tasks.underwriting.task import EdgeCaseBatch, Portfolio, SingleApplicant
+from caseboard.tasks.underwriting_review.task import UnderwritingReview
 
 ENTRY_POINT_GROUP = "caseboard.tasks"
 STANDARD_TASK_IDS = ("task_1_easy", "task_2_medium", "task_3_hard", "claim_settlement")
+AGENTIC_TASK_IDS = ("underwriting_review", "claim_investigation")
 
 _REQUIRED_TEXT = ("id", "environment", "name", "description", "system_prompt")
 
@@ -42,6 +46,8 @@ def _built_in() -> dict[str, dict[int, Task]]:
         Portfolio(),
         EdgeCaseBatch(),
         ClaimSettlement(),
+        *map(UnderwritingReview, STEP_LIMITS),
+        *map(ClaimInvestigation, STEP_LIMITS),
     ]
     by_id: dict[str, dict[int, Task]] = {}
     for task in tasks:

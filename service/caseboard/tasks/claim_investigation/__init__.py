@@ -1,0 +1,1 @@
+"""Settle one loss from its documents, working out which lines are old damage or billed twice."""

@@ -1,0 +1,1 @@
+"""Underwrite one application from its documents, under a policy that differs from case to case."""
