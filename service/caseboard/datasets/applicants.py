@@ -40,7 +40,9 @@ _LIMITS = (
     Column("capital_budget", cells.money(), required=False),
     Column("risk_cap", cells.whole_number(0, 999), required=False),
 )
-_NESTING = tuple(Column(name, required=False) for name in ("applicants", "recorded", "decisions"))
+_NESTING = tuple(
+    Column(name, required=False, nested=True) for name in ("applicants", "recorded", "decisions")
+)
 
 
 class ApplicantReader:
@@ -55,7 +57,7 @@ class ApplicantReader:
         self.columns = (_CASE_ID, *_FACTS, *_RESULTS, *self._limits, *_NESTING)
 
     def read(self, record: Record) -> None:
-        if "applicants" in record.cells and not record.source.is_table:
+        if "applicants" in record.cells:
             self._read_object(record)
             return
         values = _read_applicant(record)
@@ -113,13 +115,14 @@ class ApplicantReader:
         limits = solution.read_limits(case) if self._limits else None
         answers = solution.solve(solution.read_files(case), limits)
         # Portfolios can tie, and a record that matches any of them follows the rules.
-        return iter(min((list(_compare(draft, rulings)) for rulings in answers), key=len))
+        found = [list(_compare(draft, rulings)) for rulings in answers]
+        yield from min(found, key=len)
 
 
 def _read_applicant(record: Record) -> dict[str, Json]:
     values = record.read(_FACTS)
     values["result"] = _read_result(record)
-    if not record.source.is_table and (nested := record.child("recorded")):
+    if nested := record.child("recorded"):
         _add_result(nested, values)
     return values
 

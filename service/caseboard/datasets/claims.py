@@ -61,9 +61,9 @@ _LINE_FACTS = (
 _APPROVED = Column("approved", cells.boolean, required=False, aliases=("line_approved", "audited_approved"))
 _OF_LINE = (*_LINE_FACTS, _APPROVED)
 _NESTING = (
-    Column("claim", required=False),
-    Column("line_items", required=False),
-    Column("recorded", required=False, aliases=("audited",)),
+    Column("claim", required=False, nested=True),
+    Column("line_items", required=False, nested=True),
+    Column("recorded", required=False, aliases=("audited",), nested=True),
 )
 
 
@@ -76,10 +76,10 @@ class ClaimReader:
         self._previous: Draft | None = None
 
     def read(self, record: Record) -> None:
-        if record.source.is_table or not (record.has("claim") or "line_items" in record.cells):
-            self._read_row(record)
-        else:
+        if record.has("claim") or "line_items" in record.cells:
             self._read_object(record)
+        else:
+            self._read_row(record)
 
     def _read_row(self, record: Record) -> None:
         # Merged cells and grouped reports give a claim's id and terms on its first row alone.
@@ -87,8 +87,7 @@ class ClaimReader:
             key = record.read([_CLAIM_ID]).get("claim_id")
             self._previous = key and self.drafts.open(record, "claim_id", key, whole=False)
         if draft := self._previous:
-            draft.merge(record, _OF_CLAIM)
-            self._album.attach(record, draft)
+            self._read_terms(record, draft)
             _read_line(record, draft)
 
     def _read_object(self, record: Record) -> None:
@@ -102,13 +101,16 @@ class ClaimReader:
         if not key or not (draft := self.drafts.open(record, "claim_id", key, whole=True)):
             return
         for part in parts:
-            draft.merge(part, _OF_CLAIM)
-            self._album.attach(part, draft)
-            if audit := part.child("recorded"):
-                draft.merge(audit, _AUDIT)
+            self._read_terms(part, draft)
         for line in claim.children("line_items"):
+            self._read_terms(line, draft)
             _read_line(line, draft)
-            self._album.attach(line, draft)
+
+    def _read_terms(self, record: Record, draft: Draft) -> None:
+        draft.merge(record, _OF_CLAIM)
+        self._album.attach(record, draft)
+        if audit := record.child("recorded"):
+            draft.merge(audit, _AUDIT)
 
     def check(self, draft: Draft, source: Source) -> None:
         for term in _TERMS:

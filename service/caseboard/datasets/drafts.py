@@ -49,7 +49,8 @@ class Draft(Struct, gc=False):
             if cells == self._last_cells:
                 return
             self._last_cells = cells
-        for name, value in record.read(columns, partial=True).items():
+        given = [column for column in columns if column.name in record.cells]
+        for name, value in record.read(given, partial=True).items():
             earlier = self.values.setdefault(name, value)
             if earlier != value and None not in (earlier, value):
                 record.refuse(

@@ -20,6 +20,8 @@ class Column(Struct, frozen=True):
     read: CellReader = verbatim
     required: bool = True
     aliases: tuple[str, ...] = ()
+    nested: bool = False
+    """It holds objects, so it means nothing in a table."""
 
 
 class Source:
@@ -34,15 +36,14 @@ class Source:
         """How the file spells each column."""
         self.ignored: dict[str, None] = {}
         """The columns that mean nothing here, in the file's order."""
-        self._known = {
-            squash(name): column.name for column in columns for name in (column.name, *column.aliases)
-        }
+        self._known = {squash(name): column for column in columns for name in (column.name, *column.aliases)}
         self._layouts: dict[tuple[Json, ...], list[tuple[int, str]]] = {}
 
     def recognise(self, label: Json) -> str | None:
         if not isinstance(label, str):
             return None
-        return self._known.get(squash(_UNIT.sub("", label[:200])))
+        column = self._known.get(squash(_UNIT.sub("", label[:200])))
+        return None if column is None or (column.nested and self.is_table) else column.name
 
     def refuse(self, row: int, name: str, cause: str) -> None:
         self.problems.add(row, self.labels.get(name, name), cause)

@@ -1,0 +1,106 @@
+import base64
+import io
+import json
+import random
+import struct
+import zlib
+
+import pytest
+from PIL import ExifTags, Image, PngImagePlugin
+
+from caseboard.datasets import album
+from caseboard.datasets.contents import read_contents
+from caseboard.datasets.photos import open_photo, strip
+from caseboard.errors import TooLarge
+from tests.support.uploads import CLAIM_LINE, as_csv, as_zip, picture, refused
+
+
+def read(photos, members=None):
+    table = as_csv(CLAIM_LINE | {"photos": photos})
+    return read_contents(
+        as_zip({"march/claims.csv": table} | members) if members else table, "claim_settlement"
+    )
+
+
+def cleaned(data):
+    return Image.open(io.BytesIO(strip(open_photo(data)).content))
+
+
+def png_declaring(width, height):
+    data = picture("PNG")
+    header = b"IHDR" + struct.pack(">II", width, height) + data[24:29]
+    return data[:12] + header + struct.pack(">I", zlib.crc32(header)) + data[33:]
+
+
+@pytest.mark.parametrize("format", ["JPEG", "PNG"])
+def test_metadata_is_dropped_and_the_photo_stays_upright(format):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation], exif[ExifTags.Base.Artist] = 6, "SECRET"
+    exif.get_ifd(ExifTags.IFD.GPSInfo)[ExifTags.GPS.GPSMapDatum] = "SECRET"
+    texts = PngImagePlugin.PngInfo()
+    texts.add_text("Address", "SECRET")
+    image = Image.new("RGB", (64, 32), "black")
+    image.paste("white", (0, 0, 32, 32))
+    saved = io.BytesIO()
+    image.save(
+        saved, format, exif=exif, pnginfo=texts, comment="SECRET", xmp=b"SECRET", icc_profile=b"SECRET"
+    )
+
+    photo = strip(open_photo(saved.getvalue() + b"SECRET"))
+    assert b"SECRET" not in photo.content
+    result = Image.open(io.BytesIO(photo.content))
+    assert (result.format, result.size) == (format, (32, 64))
+    assert not result.getexif() and "icc_profile" not in result.info
+    assert [result.getpixel((16, y)) for y in (8, 56)] == [(255, 255, 255), (0, 0, 0)]
+
+
+@pytest.mark.parametrize(
+    ("format", "mode", "colour", "shown"),
+    [("PNG", "RGBA", (0, 0, 0, 0), 255), ("PNG", "I;16", 0x8000, 128), ("JPEG", "CMYK", (0, 0, 0, 255), 0)],
+)
+def test_every_colour_mode_looks_as_it_did(format, mode, colour, shown):
+    assert cleaned(picture(format, colour, mode=mode)).getpixel((0, 0)) == (shown,) * 3
+
+
+def test_large_photos_are_brought_within_what_providers_take():
+    assert cleaned(picture(size=(4000, 100))).size == (2000, 50)
+    noise = io.BytesIO()
+    Image.frombytes("RGB", (1100, 1000), random.Random(0).randbytes(3_300_000)).save(noise, "PNG")
+    assert cleaned(noise.getvalue()).format == "JPEG"
+
+
+def test_a_photo_is_kept_once_however_it_is_named():
+    red, blue = picture(), picture("PNG", "blue")
+    members = {"march/photos/Roof.JPG": red, "march/copy.jpg": picture(comment="copy"), "b.png": blue}
+    zipped = read("photos\\roof.jpg; ./copy.jpg, b.png", members)
+    assert json.loads(zipped.cases[0])["photos"] == list(zipped.photos)
+    assert [photo.media_type for photo in zipped.photos.values()] == ["image/jpeg", "image/png"]
+    urls = [f"data:image/png;base64,{base64.b64encode(data).decode()}" for data in (red, blue)]
+    assert read("; ".join(urls)) == read(json.dumps(urls)) == zipped
+
+
+@pytest.mark.parametrize(
+    ("members", "words"),
+    [
+        (None, "Send a zip"),
+        ({"b.jpg": picture()}, "no such file"),
+        ({"x/a.jpg": picture(), "y/a.jpg": picture()}, "Name its folder"),
+        ({"a.jpg": picture("GIF")}, "neither a JPEG nor a PNG"),
+        ({"a.jpg": picture()[:-10]}, "damaged"),
+        ({"a.jpg": picture() + b"\xff\xda" * 1000}, "damaged"),
+        ({"a.jpg": png_declaring(60_000, 60_000)}, "64 megapixels"),
+    ],
+)
+def test_a_bad_photo_refuses_the_file(members, words):
+    [(row, column, cause)] = refused(read, "a.jpg", members)
+    assert (row, column) == (2, "photos")
+    assert words in cause
+
+
+def test_the_photos_of_a_claim_and_the_pixels_of_a_file_are_limited(monkeypatch):
+    members = {f"{at}.png": picture("PNG", (at, 0, 0)) for at in range(21)}
+    assert len(read(";".join(list(members)[:20]), members).photos) == 20
+    assert "at most 20" in refused(read, ";".join(members), members)[0][2]
+    monkeypatch.setattr(album, "_PIXELS_ALWAYS_ALLOWED", 0)
+    with pytest.raises(TooLarge):
+        read("a.png", {"a.png": png_declaring(7000, 7000)})

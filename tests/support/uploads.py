@@ -1,0 +1,86 @@
+"""Builds files as people save them."""
+
+import csv
+import io
+import zipfile
+
+import openpyxl
+import pytest
+from PIL import Image
+
+from caseboard.errors import Invalid
+
+CLAIM_LINE = {
+    "claim_id": "C1",
+    "peril": "fire",
+    "deductible": 1000,
+    "policy_limit": 240000,
+    "replacement_value": 400000,
+    "insurance_carried": 240000,
+    "electronics_sublimit": 2500,
+    "type": "roof",
+    "estimate": 20000,
+    "condition": "good",
+    "pre_existing": False,
+}
+"""The rules pay 11,000 for it."""
+
+APPLICANT = {
+    "applicant_id": "A1",
+    "annual_income": 95000,
+    "monthly_debt": 1200,
+    "credit_score": 710,
+    "loan_amount": 320000,
+    "property_value": 400000,
+    "employment_years": 4.5,
+    "employment_type": "salaried",
+    "prior_default": False,
+    "fraud_flag": False,
+    "income_verified": True,
+}
+"""The rules approve at 6.60."""
+
+
+def as_csv(*rows, delimiter=","):
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list({name: None for row in rows for name in row}), delimiter=delimiter)
+    writer.writeheader()
+    writer.writerows(rows)
+    return text.getvalue().encode()
+
+
+def as_xlsx(*rows, change=lambda sheet: None):
+    workbook = openpyxl.Workbook()
+    for row in (rows[0], *(row.values() for row in rows)):
+        workbook.active.append(list(row))
+    change(workbook.active)
+    content = io.BytesIO()
+    workbook.save(content)
+    return content.getvalue()
+
+
+def as_zip(members):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in members.items():
+            archive.writestr(name, data)
+    return content.getvalue()
+
+
+def unzip(data):
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def picture(format="JPEG", colour="red", size=(40, 20), mode="RGB", **options):
+    content = io.BytesIO()
+    Image.new(mode, size, colour).save(content, format, **options)
+    return content.getvalue()
+
+
+def refused(read, *arguments):
+    """The `(row, column, cause)` of each problem for which a file is refused."""
+    with pytest.raises(Invalid) as refusal:
+        read(*arguments)
+    found = [(problem["row"], problem["column"], problem["cause"]) for problem in refusal.value.errors]
+    return found or [(None, None, refusal.value.message)]
