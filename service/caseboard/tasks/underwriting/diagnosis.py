@@ -76,9 +76,11 @@ def _decision_faults(mark: Mark, limits: Limits | None) -> list[str]:
         return ["escalated_without_cause"]
     if rules.decision == "approve":
         return ["rejected_without_cause"]
+    missed = [f"missed_{reason}" for reason in rules.escalate_for or rules.reject_for]
+    # One answer cannot tell a missed rule from rules out of order. Over many, the real cause comes first.
     if mark.decision == "reject" and rules.reject_for:
-        return ["rejected_before_escalating"]
-    return [f"missed_{reason}" for reason in rules.escalate_for or rules.reject_for]
+        return [*missed, "rejected_before_escalating"]
+    return missed
 
 
 def _funding_faults(marks: Sequence[Mark], limits: Limits) -> list[str]:
