@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
+from scipy.stats import binom
 
 from caseboard.stats.estimate import ALPHA, Estimate, estimate_difference, estimate_score
 from caseboard.stats.ranks import rank_ranges
@@ -54,8 +55,8 @@ SKEWED = [
     discrete({1: 0.9, 0.6: 0.07, 0: 0.03}),
     discrete({0.9: 0.92, 0: 0.08}),
 ]
-# Standard deviations of 0.10, 0.10, 0.15, 0.29 and 0.50.
-MID_RANGE = [beta(12, 12), beta(13.8, 9.2), beta(5, 5), beta(1, 1), discrete({1: 0.5, 0: 0.5})]
+# Standard deviations of 0.10 (at means of 0.3, 0.5 and 0.6), 0.15, 0.29 and 0.50.
+MID_RANGE = [beta(6, 14), beta(12, 12), beta(13.8, 9.2), beta(5, 5), beta(1, 1), discrete({1: 0.5, 0: 0.5})]
 DIFFERENCES = [
     gap(beta(5, 2), beta(4, 2)),
     gap(beta(2, 0.3), beta(8, 1)),
@@ -100,6 +101,16 @@ def lowest_coverage(
     return min(coverage(estimator, suite, cases) for suite in suites(populations, tasks))
 
 
+def exact_lowest_coverage(cases: int) -> float:
+    """For one all-or-nothing task, at the worst of 1,001 true rates. A short list can miss the dips."""
+    successes = np.arange(cases + 1)
+    means = successes[:, None] / cases
+    low, high = estimate_score([cases], means, means * (1 - means) * cases / (cases - 1)).interval()
+    truth = np.linspace(0, 1, 1001)[:, None]
+    covered = (low <= truth) & (truth <= high)
+    return float((binom.pmf(successes, cases, truth) * covered).sum(axis=1).min())
+
+
 def width_against_student(population: Population, tasks: int, cases: int = 100) -> float:
     counts, means, variances = sample([population] * tasks, cases, runs=1000)
     low, high = estimate_score(counts, means, variances).interval()
@@ -134,6 +145,7 @@ def main() -> None:
         print(f"| {label} | {' | '.join(f'{figure:.1%}' for figure in figures)} |")
 
     print(f"| Cases a task | {' | '.join(map(str, SIZES))} |\n|---|---|---|---|")
+    row("Coverage, all-or-nothing scores, 1 task, exact", [exact_lowest_coverage(n) for n in SIZES])
     for tasks, suite in ((1, "1 task"), (4, "4 tasks")):
         for label, estimator, populations in (
             ("all-or-nothing scores", estimate_score, ALL_OR_NOTHING),
