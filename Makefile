@@ -4,9 +4,9 @@ PYTEST_ARGS ?=
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 # Uses the uv on PATH if it knows dependency groups, else one installed into .tools.
-OWN_UV := $(shell uv pip install --help 2>/dev/null | grep -q -e --group || echo .tools/bin/uv)
+OWN_UV := $(shell uv pip install --help 2>/dev/null | grep -q -e --group || echo .tools/uv/bin/uv)
 UV := $(or $(OWN_UV),uv)
-export PATH := $(CURDIR)/.tools/bin:$(PATH)
+export PATH := $(CURDIR)/.tools/uv/bin:$(PATH)
 
 .PHONY: demo test test-interop test-browser test-install chaos bench lint install constraints
 
@@ -49,8 +49,8 @@ $(BIN)/python:
 	$(PYTHON) -m venv --clear --without-pip .venv
 
 # Debian packages pip and venv's copy of it apart from Python, so either may be missing.
-.tools/bin/uv: | $(BIN)/python
+.tools/uv/bin/uv: | $(BIN)/python
 	@echo "Installing uv into .tools"
-	@{ $(PYTHON) -m venv .tools >/dev/null 2>&1 && .tools/bin/python -m pip install --quiet uv; } || \
-		$(PYTHON) -m pip install --quiet --upgrade --target .tools uv || \
+	@{ $(PYTHON) -m venv .tools/uv >/dev/null 2>&1 && .tools/uv/bin/python -m pip install --quiet uv; } || \
+		$(PYTHON) -m pip install --quiet --upgrade --target .tools/uv uv || \
 		{ echo "Could not install uv. Install it, or pip (Debian: apt install python3-venv)." >&2; exit 1; }
