@@ -14,9 +14,9 @@ from typing import NamedTuple, TextIO
 
 from caseboard.errors import CaseboardError, Conflict
 
+SECRET_SETTINGS = ("encryption_key", "operator_key", "bootstrap_api_key")
 _POLL_SECONDS = 0.05
 _SILENT_POLLS = 100
-_SECRET_PREFIXES = {"encryption_key": "", "operator_key": "cb_", "bootstrap_api_key": "cb_"}
 
 
 class ServerInfo(NamedTuple):
@@ -80,15 +80,19 @@ def home_in_use(home: Path, server: ServerInfo | None = None) -> Conflict:
     )
 
 
+def new_secret() -> str:
+    return f"cb_{secrets.token_urlsafe(32)}"
+
+
 def home_secrets(home: Path) -> dict[str, str]:
     """The home's keys, by the names of their settings. The first start makes them."""
     path = home / "secrets.json"
     try:
         if not path.exists():
-            made = {name: prefix + secrets.token_urlsafe(32) for name, prefix in _SECRET_PREFIXES.items()}
+            made = {name: new_secret() for name in SECRET_SETTINGS}
             write_private(path, json.dumps(made, indent=2) + "\n")
         kept = json.loads(path.read_bytes())
-        return {name: kept[name] for name in _SECRET_PREFIXES}
+        return {name: kept[name] for name in SECRET_SETTINGS}
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise CaseboardError(
             f"Cannot use {path}: {error}. Restore it from a backup, or delete it to make new keys. "

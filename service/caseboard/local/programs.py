@@ -131,3 +131,7 @@ def _install_once(spec: str, prefix: Path) -> None:
             pass_fds=[lock.fileno()],
         )
         finished.touch()
+
+
+if __name__ == "__main__":  # The image's build fetches both ahead of time.
+    print(find_postgres(Account.current()), find_redis(Account.current()), sep="\n")

@@ -1,0 +1,111 @@
+# The service for a team. See docs/running.md.
+name: caseboard
+
+x-image: &image
+  build: .
+  init: true
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+
+x-part: &part
+  <<: *image
+  env_file:
+    - path: caseboard.env
+      required: false
+  environment:
+    CASEBOARD_DATABASE_URL_FILE: /secrets/service/database_url
+    CASEBOARD_REDIS_URL_FILE: /secrets/service/redis_url
+    CASEBOARD_ENCRYPTION_KEY_FILE: /secrets/service/encryption_key
+    CASEBOARD_OPERATOR_KEY_FILE: /secrets/service/operator_key
+    CASEBOARD_BOOTSTRAP_API_KEY_FILE: /secrets/service/bootstrap_api_key
+    CASEBOARD_PORT: "7860"
+  volumes:
+    - service-secrets:/secrets/service:ro
+
+x-long-running-part: &long-running-part
+  <<: *part
+  restart: unless-stopped
+  stop_grace_period: 60s # Longer than CASEBOARD_DRAIN_SECONDS.
+  depends_on:
+    migrate: { condition: service_completed_successfully }
+    redis: { condition: service_healthy }
+
+services:
+  secrets:
+    <<: *image
+    command: [python, -m, caseboard.local.compose_secrets, /secrets, "postgres:5432", "redis:6379"]
+    healthcheck: { disable: true }
+    volumes:
+      - service-secrets:/secrets/service
+      - postgres-secrets:/secrets/postgres
+      - redis-secrets:/secrets/redis
+
+  postgres:
+    image: postgres:17
+    command: [postgres, -c, max_connections=200, -c, shared_buffers=256MB, -c, work_mem=16MB]
+    restart: unless-stopped
+    shm_size: 256mb
+    environment:
+      POSTGRES_USER: caseboard
+      POSTGRES_DB: caseboard
+      POSTGRES_PASSWORD_FILE: /secrets/postgres/password
+    volumes:
+      - postgres:/var/lib/postgresql/data
+      - postgres-secrets:/secrets/postgres:ro
+    healthcheck:
+      # Over TCP: the image's first start runs a temporary server on the socket alone.
+      test: [CMD, pg_isready, --host, 127.0.0.1, --port, "5432", --username, caseboard]
+      interval: 2s
+      retries: 60
+    depends_on:
+      secrets: { condition: service_completed_successfully }
+
+  redis:
+    image: redis:7-alpine
+    command: [redis-server, /secrets/redis/redis.conf, --port, "6379", --save, ""]
+    user: "10001:10001" # The owner of the secrets.
+    restart: unless-stopped
+    volumes:
+      - redis-secrets:/secrets/redis:ro
+    healthcheck:
+      test: [CMD-SHELL, "REDISCLI_AUTH=$$(cat /secrets/redis/password) redis-cli -p 6379 ping | grep -q PONG"]
+      interval: 2s
+      retries: 30
+    depends_on:
+      secrets: { condition: service_completed_successfully }
+
+  migrate:
+    <<: *part
+    command: [caseboard, migrate]
+    healthcheck: { disable: true }
+    depends_on:
+      postgres: { condition: service_healthy }
+
+  # Its health check is the image's: GET /ready.
+  api:
+    <<: *long-running-part
+    command: [caseboard, serve]
+    ports:
+      - "${CASEBOARD_PUBLISH:-127.0.0.1:7860}:7860"
+
+  worker:
+    <<: *long-running-part
+    command: [caseboard, worker]
+    healthcheck: { disable: true }
+
+  ollama:
+    image: ollama/ollama
+    profiles: [local-model]
+    restart: unless-stopped
+    volumes:
+      - ollama:/root/.ollama
+    healthcheck:
+      test: [CMD, ollama, list]
+      interval: 10s
+
+volumes:
+  postgres:
+  ollama:
+  service-secrets:
+  postgres-secrets:
+  redis-secrets:
