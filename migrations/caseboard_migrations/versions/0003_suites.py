@@ -19,6 +19,13 @@ def upgrade() -> None:
         sa.Column("version", sa.Integer(), nullable=False),
         sa.Column("task_id", sa.Text(), nullable=False),
         sa.Column("cases", sa.Integer(), nullable=False),
+        sa.Column("deleted_version", sa.Integer(), server_default="0", nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("photo_ids", postgresql.ARRAY(sa.Text()), nullable=False),
+        sa.Column("recorded", sa.Integer(), nullable=False),
+        sa.Column("disagreement_count", sa.Integer(), nullable=False),
+        sa.Column("disagreements", sa.JSON(), nullable=False),
+        sa.Column("ignored_columns", postgresql.ARRAY(sa.Text()), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), server_default=sa.text("now()"), nullable=False),
         sa.ForeignKeyConstraint(
             ["tenant_id"], ["tenants.id"], name=op.f("datasets_tenant_id_fkey"), ondelete="CASCADE"

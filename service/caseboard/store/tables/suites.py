@@ -13,7 +13,7 @@ from sqlalchemy import (
     Uuid,
     text,
 )
-from sqlalchemy.dialects.postgresql import JSONB
+from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 
 from caseboard.store.tables.columns import created_at, id_column, metadata, moment, owned_by, tenant_column
 
@@ -26,6 +26,15 @@ datasets = Table(
     Column("version", Integer, nullable=False),
     Column("task_id", Text, nullable=False),
     Column("cases", Integer, nullable=False),
+    # The highest deleted version of this name, so that its number is not given to other cases.
+    Column("deleted_version", Integer, nullable=False, server_default="0"),
+    # Of the task and the cases, to tell a repeated upload from a new version.
+    Column("digest", Text, nullable=False),
+    Column("photo_ids", ARRAY(Text), nullable=False),
+    Column("recorded", Integer, nullable=False),
+    Column("disagreement_count", Integer, nullable=False),
+    Column("disagreements", JSON, nullable=False),
+    Column("ignored_columns", ARRAY(Text), nullable=False),
     created_at(),
     UniqueConstraint("tenant_id", "name", "version"),
 )
