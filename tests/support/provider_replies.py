@@ -56,7 +56,8 @@ def completion(request, answer):
 
 def completion_events(request, body):
     def chunk(choices, usage=None):
-        return f"data: {json.dumps(body | {'object': 'chat.completion.chunk', 'choices': choices, 'usage': usage})}\n\n"
+        fields = {"object": "chat.completion.chunk", "choices": choices, "usage": usage}
+        return f"data: {json.dumps(body | fields)}\n\n"
 
     choice = body["choices"][0]
     first = dict(choice["message"])

@@ -55,7 +55,7 @@ def grant(pace: Pace, limits: Limits, now: float, in_flight: int, token_costs: S
         del pace.seconds[0]
     allowances = [
         (limits.max_concurrency - in_flight, _POLL_SECONDS),
-        *pace.throttle.allowances(now, in_flight),
+        pace.throttle.allowance(now, in_flight),
     ]
     if limits.requests_per_minute:
         used = sum(second.requests for second in pace.seconds)
@@ -66,7 +66,7 @@ def grant(pace: Pace, limits: Limits, now: float, in_flight: int, token_costs: S
 
     count = max(0, min(len(token_costs), *(calls for calls, _ in allowances)))
     if count:
-        pace.throttle.start(now, count, in_flight)
+        pace.throttle.start(now, count)
         if limits.requests_per_minute or limits.tokens_per_minute:
             if not pace.seconds or pace.seconds[-1].start < math.floor(now):
                 pace.seconds.append(Second(math.floor(now)))

@@ -7,6 +7,8 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
+from caseboard.models.endpoint import Endpoint
+
 
 class Preset(Struct, frozen=True, kw_only=True):
     """The defaults describe an OpenAI-compatible server about which nothing else is known."""
@@ -85,6 +87,14 @@ PRESETS: Mapping[str, Preset] = MappingProxyType(
 )
 
 _OLLAMA_PORT = 11434
+
+
+def preset_of(endpoint: Endpoint) -> Preset:
+    """The preset that an endpoint names, else that of its URL, else the defaults of its API."""
+    preset = PRESETS.get(endpoint.preset or preset_for_url(endpoint.base_url) or "")
+    if preset and preset.provider == endpoint.provider:
+        return preset
+    return PRESETS["anthropic"] if endpoint.provider == "anthropic" else Preset()
 
 
 def preset_for_url(base_url: str) -> str | None:

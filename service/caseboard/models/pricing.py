@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from msgspec import Struct, to_builtins
 
 from caseboard.models.endpoint import Endpoint, Price
-from caseboard.models.presets import PRESETS, preset_for_url
+from caseboard.models.presets import PRESETS, preset_for_url, preset_of
 from caseboard.models.usage import Usage
 from caseboard.tasks import Json, Tool
 
@@ -44,7 +44,7 @@ class Pricer:
     """An endpoint's prices as of now. Build one for each batch: published prices change by date and hour."""
 
     def __init__(self, endpoint: Endpoint) -> None:
-        self._output_limit = output_limit(endpoint.params)
+        self._output_limit = output_limit(endpoint.params) or output_limit(preset_of(endpoint).default_params)
         if endpoint.price:
             self._source, self._tiers = {"source": "model"}, [_own_rates(endpoint.price)]
         else:

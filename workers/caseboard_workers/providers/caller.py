@@ -47,7 +47,7 @@ class Caller:
     async def call(self, endpoint: Endpoint, prompt: Prompt) -> Reply | Failure:
         """One attempt, within the endpoint's time-out. Raises nothing but cancellation.
 
-        A request refused for an unsupported parameter generated nothing, and is sent once more, repaired.
+        A request refused for an unsupported parameter generated nothing, and is sent again, repaired.
         """
         try:
             route = self._route(payloads.encode(endpoint))
@@ -55,7 +55,7 @@ class Caller:
             return failure("internal_error", f"({type(error).__name__})")
         try:
             async with asyncio.timeout(endpoint.timeout_seconds):
-                result = await self._attempt(route, endpoint, prompt, may_repeat=True)
+                result = await self._attempt(route, endpoint.model, prompt)
         except Exception as error:
             result = _from_exception(error)
         if isinstance(result, Reply):
@@ -63,44 +63,33 @@ class Caller:
         message = "".join(c if c.isprintable() else " " for c in route.redactor.clean_error(result.message))
         return replace(result, message=" ".join(message.split())[:_LONGEST_MESSAGE])
 
-    async def _attempt(
-        self, route: Route, endpoint: Endpoint, prompt: Prompt, *, may_repeat: bool
-    ) -> Reply | Failure:
+    async def _attempt(self, route: Route, model: str, prompt: Prompt) -> Reply | Failure:
         if route.url is None:
             return failure("bad_url")
         if not (route.key.isascii() and route.key.isprintable()):
             return failure("bad_key", "It holds characters that cannot be sent; copy it again.")
-        params = route.params
-        async with self._session.post(
-            route.url,
-            data=payloads.encode(route.request_body(endpoint.model, params, prompt)),
-            headers=route.headers,
-            timeout=route.timeout,
-            allow_redirects=False,
-        ) as response:
-            body, is_whole = await self._read(response)
-        if not is_whole and response.status < 300:
-            return failure("reply_too_large", maybe_billed=True)
+        while True:
+            params = route.params
+            async with self._session.post(
+                route.url,
+                data=payloads.encode(route.request_body(model, params, prompt)),
+                headers=route.headers,
+                timeout=route.timeout,
+                allow_redirects=False,
+            ) as response:
+                body, is_whole = await self._read(response)
+            if not is_whole and response.status < 300:
+                return failure("reply_too_large", maybe_billed=True)
 
-        result = _interpret(route, response.status, response.headers, body)
-        if isinstance(result, Reply) and params != endpoint.params:
-            return replace(result, params=params)
-        if not isinstance(result, ProviderError):
-            return result
-
-        said = f"It said: {result.message}"
-        repaired = parameters.repaired(params, result)
-        if repaired is None or repaired in route.refused_params:
-            if parameters.named_in(result, (*params, *_REQUEST_SETTINGS)):
-                return failure("bad_parameter", said)
-            return classify(result, None)
-        # Calls run side by side: only the first to be refused moves the endpoint on.
-        if route.params is params:
-            route.refused_params.append(params)
-            route.params = repaired
-        if may_repeat:
-            return await self._attempt(route, endpoint, prompt, may_repeat=False)
-        return failure("provider_error", f"The next try leaves out what it refused. {said}")
+            result = _interpret(route, response.status, response.headers, body)
+            if isinstance(result, Reply) and params != route.own_params:
+                return replace(result, params=params)
+            if not isinstance(result, ProviderError):
+                return result
+            if not route.give_up(params, result):
+                if parameters.named_in(result, (*params, *_REQUEST_SETTINGS)):
+                    return failure("bad_parameter", f"It said: {result.message}")
+                return classify(result, None)
 
     async def _read(self, response: aiohttp.ClientResponse) -> tuple[bytes, bool]:
         """The body after decompression, and whether that is all of it."""

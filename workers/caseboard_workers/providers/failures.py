@@ -61,6 +61,7 @@ _MODEL_WORDS = re.compile(r"not a valid model|invalid model|model.{0,100}(not fo
 _BUSY_WORDS = re.compile(r"server busy|pending requests|overloaded|queue is full")
 _ALLOWANCE = re.compile(r"limit:? (\d{1,12}),.{0,40}?requested:? ~?(\d{1,12})")
 _LONGEST_MESSAGE = 8_000
+_LONGEST_DAILY_WAIT_SECONDS = 600
 
 
 class ProviderError(Struct, frozen=True):
@@ -148,7 +149,7 @@ def _code_from_body(error: ProviderError, wait: float | None) -> str | None:
     if status in (413, 429) or labels & _THROTTLE_LABELS:
         if (allowance := _ALLOWANCE.search(words)) and int(allowance[2]) > int(allowance[1]):
             return "request_too_large"
-        if _is_out_for_the_day(error, words):
+        if _is_out_for_the_day(error, words, wait):
             return "daily_limit"
     if error.headers.get("x-should-retry") == "false":
         return None
@@ -159,15 +160,17 @@ def _code_from_body(error: ProviderError, wait: float | None) -> str | None:
     return None
 
 
-def _is_out_for_the_day(error: ProviderError, words: str) -> bool:
+def _is_out_for_the_day(error: ProviderError, words: str, wait: float | None) -> bool:
     quotas = [
         str(violation.get("quotaId"))
         for detail in as_objects(error.fields.get("details"))
         for violation in as_objects(detail.get("violations"))
     ]
-    return any("PerDay" in quota for quota in quotas) or bool(
-        re.search(r"limit: 0\b(?!\.\d)|per[ -]day", words)
-    )
+    # Gemini names a wait of seconds even when the day's quota is gone.
+    if any("PerDay" in quota for quota in quotas) or re.search(r"limit: 0\b(?!\.\d)", words):
+        return True
+    # The daily allowances of OpenAI and Groq refill all the time, so a short wait is a true one.
+    return bool(re.search(r"per[ -]day", words)) and (wait is None or wait > _LONGEST_DAILY_WAIT_SECONDS)
 
 
 def _code_from_status(error: ProviderError) -> str:

@@ -3,7 +3,7 @@
 import re
 
 _MARK = "[key]"
-_ESCAPE = re.compile(r"\\{1,8}(?:u00([2-7][0-9a-fA-F])|([/\"]))|%([2-7][0-9a-fA-F])")
+_ESCAPE = re.compile(r"\\{1,8}(?:u00([2-7][0-9a-fA-F])|(/))|%([2-7][0-9a-fA-F])")
 _WORD = re.compile(r"[\w*.…-]+")
 _MASK = re.compile(r"\*+|\.{2,}|…")
 _SHORTEST_RUN_IN_ERRORS = 8
@@ -26,9 +26,9 @@ class Redactor:
         if not self._chunks:
             return False
         text = body.decode("latin-1")
-        if "\\u00" in text or "\\/" in text or "%" in text or not self._key.replace("-", "").isalnum():
+        if "\\u00" in text or "\\/" in text or "%" in text:
             text = self._unescaped(text)
-        return any(chunk in text for chunk in self._chunks) or "\\" in self._key
+        return any(chunk in text for chunk in self._chunks) or "\\" in self._key or '"' in self._key
 
     def clean_reply(self, text: str) -> str:
         return text if self._is_placeholder else self._without_runs(text, _SHORTEST_RUN_IN_REPLIES)

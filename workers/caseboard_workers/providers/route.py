@@ -4,9 +4,11 @@ import aiohttp
 from yarl import URL
 
 from caseboard.models.endpoint import Endpoint
-from caseboard.models.presets import PRESETS, Preset, preset_for_url
+from caseboard.models.presets import preset_of
+from caseboard.tasks import Json
 from caseboard_workers.providers import anthropic_format, openai_format
-from caseboard_workers.providers.parameters import initial_params
+from caseboard_workers.providers.failures import ProviderError
+from caseboard_workers.providers.parameters import initial_params, repaired
 from caseboard_workers.providers.redaction import Redactor
 
 _CONNECT_SECONDS = 15
@@ -14,7 +16,7 @@ _CONNECT_SECONDS = 15
 
 class Route:
     def __init__(self, endpoint: Endpoint) -> None:
-        preset = _preset(endpoint)
+        preset = preset_of(endpoint)
         is_anthropic = endpoint.provider == "anthropic"
         wire = anthropic_format if is_anthropic else openai_format
         self.request_body, self.read_reply, self.read_usage = (
@@ -33,16 +35,21 @@ class Route:
             self.headers[preset.key_header] = f"Bearer {self.key}" if is_bearer else self.key
         if is_anthropic:
             self.headers["anthropic-version"] = anthropic_format.API_VERSION
-        # Replaced as the provider refuses parameters.
+        self.own_params = endpoint.params
         self.params = initial_params(endpoint, preset)
-        self.refused_params: list[object] = []
+        self._refused_params: list[dict[str, Json]] = []
 
-
-def _preset(endpoint: Endpoint) -> Preset:
-    preset = PRESETS.get(endpoint.preset or preset_for_url(endpoint.base_url) or "")
-    if preset and preset.provider == endpoint.provider:
-        return preset
-    return PRESETS["anthropic"] if endpoint.provider == "anthropic" else Preset()
+    def give_up(self, sent: dict[str, Json], error: ProviderError) -> bool:
+        """Stop sending a parameter that was refused. True if there is now something else to send."""
+        # Calls run side by side: only the first to be refused moves the endpoint on.
+        if sent is not self.params:
+            return True
+        instead = repaired(sent, error)
+        if instead is None or instead in self._refused_params:
+            return False
+        self._refused_params.append(sent)
+        self.params = instead
+        return True
 
 
 def _url(endpoint: Endpoint) -> URL | None:

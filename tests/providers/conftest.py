@@ -1,0 +1,33 @@
+import pytest
+
+from caseboard.addresses import AddressGuard
+from caseboard.models.endpoint import Endpoint
+from caseboard_workers.providers.caller import Caller
+from caseboard_workers.providers.calls import Prompt
+from tests.support.fake_provider import FakeProvider
+
+QUESTION = Prompt([{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Covered?"}])
+
+
+@pytest.fixture
+async def provider():
+    async with FakeProvider() as provider:
+        yield provider
+
+
+@pytest.fixture(params=["openai", "anthropic"])
+def kind(request):
+    return request.param
+
+
+@pytest.fixture
+async def call(provider):
+    """Calls the fake provider, having told it how to respond. Keywords describe the endpoint."""
+    async with Caller(AddressGuard(allow_private=True), max_reply_bytes=100_000) as caller:
+
+        async def call(response, kind="openai", prompt=QUESTION, **fields):
+            provider.respond = response if callable(response) else lambda request: response
+            endpoint = Endpoint(**{"provider": kind, "model": "m", "base_url": provider.url, **fields})
+            return await caller.call(endpoint, prompt)
+
+        yield call

@@ -1,0 +1,109 @@
+"""Prices come from bundled data: none of these addresses is contacted."""
+
+import json
+
+import genai_prices
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from caseboard.models.endpoint import Endpoint, Price
+from caseboard.models.presets import PRESETS
+from caseboard.models.pricing import Pricer, input_token_bound, input_token_estimate
+from caseboard.models.usage import Usage
+from caseboard.tasks import Tool
+
+PUBLISHED = [
+    ("openai", "gpt-4o"),
+    ("openai", "o3"),
+    ("anthropic", "claude-sonnet-4-5"),
+    ("gemini", "gemini-2.5-pro"),
+    ("groq", "llama-3.3-70b-versatile"),
+    ("openrouter", "openai/gpt-4o"),
+]
+CAP = {"max_tokens": 1000}
+
+
+def pricer(preset="openai", model="gpt-4o", **fields):
+    known = PRESETS[preset]
+    return Pricer(
+        Endpoint(**{"provider": known.provider, "model": model, "base_url": known.base_url, **fields})
+    )
+
+
+@st.composite
+def usages(draw):
+    tokens = draw(st.integers(1, 400_000) | st.sampled_from([200_000, 200_001, 400_000]))
+    read, output = draw(st.integers(0, tokens)), draw(st.integers(0, 1000))
+    return Usage(tokens, output, read, draw(st.integers(0, tokens - read)), draw(st.integers(0, output)))
+
+
+def test_cached_tokens_are_charged_once_at_their_own_price():
+    usage = Usage(1000, 100, cache_read_tokens=600, cache_write_tokens=300, reasoning_tokens=80)
+    assert pricer(price=Price(2, 10, 0.5, 3)).cost_microusd(usage) == 200 + 300 + 900 + 1000
+    assert pricer(price=Price(2, 10)).cost_microusd(usage) == 2000 + 1000
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"model": "no-such-model"},
+        {"preset": "vllm"},
+        {"base_url": "https://api.openai.com.example.com/v1"},
+        {"base_url": "https://api.mistral.ai.example.com/v1", "model": "mistral-large-latest"},
+    ],
+)
+def test_an_unknown_price_is_null(fields):
+    unknown = pricer(**fields, params=CAP)
+    assert not unknown.known
+    assert unknown.cost_microusd(Usage(10, 10)) is unknown.worst_case_microusd(10) is None
+
+
+def test_a_free_model_costs_zero():
+    assert pricer("vllm", price=Price(0, 0)).cost_microusd(Usage(10, 10)) == 0
+
+
+def test_the_worst_case_needs_an_output_limit_which_a_preset_may_supply():
+    price = Price(2, 10)
+    assert pricer(price=price).worst_case_microusd(100) is None
+    assert pricer(price=price, params={"max_completion_tokens": 50}).worst_case_microusd(100) == 700
+    assert pricer("anthropic", price=price).worst_case_microusd(100) == 200 + 16_000 * 10
+
+
+@pytest.mark.parametrize(("preset", "model"), PUBLISHED)
+def test_published_prices_agree_with_the_library_and_never_pass_the_worst_case(preset, model):
+    prices = pricer(preset, model, params=CAP)
+    assert json.loads(json.dumps(prices.describe()))["version"] == genai_prices.__version__
+
+    @given(usages(), st.integers(0, 300_000))
+    @settings(max_examples=40, deadline=None, derandomize=True, database=None)
+    def check(usage, slack):
+        theirs = genai_prices.Usage(
+            input_tokens=usage.input_tokens,
+            output_tokens=usage.output_tokens,
+            cache_read_tokens=usage.cache_read_tokens,
+            cache_write_tokens=usage.cache_write_tokens,
+            output_reasoning_tokens=usage.reasoning_tokens,
+        )
+        dollars = genai_prices.calc_price(
+            theirs, model, provider_id=PRESETS[preset].price_provider
+        ).total_price
+        assert prices.cost_microusd(usage) == pytest.approx(float(dollars) * 1e6, abs=0.51)
+        assert prices.cost_microusd(usage) <= prices.worst_case_microusd(usage.input_tokens + slack)
+
+    check()
+
+
+@pytest.mark.parametrize("text", ["x" * 5000, "\U0001f3e0" * 5000, "\ud83d" * 5000], ids=range(3))
+def test_the_input_bound_allows_a_token_for_every_byte(text):
+    size = len(text.encode(errors="surrogatepass"))
+    for content in (text, [{"type": "text", "text": text}]):
+        messages = [{"role": "user", "content": content}]
+        assert input_token_estimate(messages) < size < input_token_bound(messages)
+
+
+def test_the_input_bound_counts_tools_schemas_and_images_but_not_their_base64():
+    assert input_token_bound([], [Tool("t", "x" * 9000, {})]) > 9000
+    assert input_token_bound([], answer_schema={"description": "x" * 9000}) > 9000
+    image = {"type": "image_url", "image_url": {"url": "data:image/png;base64," + "A" * 900_000}}
+    assert 48_169 < input_token_bound([{"role": "user", "content": [image]}]) < 60_000
