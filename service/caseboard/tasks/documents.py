@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from typing import TypeAlias
 
 from caseboard.tasks.contract import Action, Case, Json, Observation, Strategy, Task, Tool
@@ -108,6 +109,7 @@ def write_dollars(dollars: int) -> str:
     return money(100 * dollars)
 
 
+@lru_cache(maxsize=1024)  # A diagnosis reads the same file once for each slip.
 def read_cents(text: str) -> int:
     """An amount as the documents print it."""
     dollars = read_number(text)

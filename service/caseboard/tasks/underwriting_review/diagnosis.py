@@ -27,9 +27,8 @@ _SHARED = (
 DIAGNOSES = {
     **SLIPS,
     **{code: standard.DIAGNOSES[code] for code in _SHARED},
-    **{f"missed_{name}": f"did not escalate {phrase}" for name, phrase in DISCREPANCIES.items()},
+    **{f"missed_{name}": f"did not flag and escalate {phrase}" for name, phrase in DISCREPANCIES.items()},
     **{f"added_{flag}": f"raised the {flag} flag wrongly" for flag in FLAGS},
-    **{f"omitted_{name}": f"left out the {name} flag" for name in DISCREPANCIES},
     "several_fit": "several different slips give this figure",
     "wrong_income": "miscalculated qualifying income",
     "wrong_debt": "miscalculated qualifying debt",
@@ -93,7 +92,7 @@ def _detail_faults(findings: Findings, given: Action, marks: Mapping[str, float]
             yield "no_rate" if given["interest_rate"] is None else "wrong_rate"
     for flag in ruling.flags:
         if flag not in given["risk_flags"]:
-            yield f"omitted_{flag}"
+            yield f"missed_{flag}" if flag in DISCREPANCIES else f"omitted_{flag}"
     for flag in given["risk_flags"]:
         if flag not in ruling.flags:
             yield f"added_{flag}" if flag in FLAGS else "unknown_flag"
