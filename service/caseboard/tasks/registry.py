@@ -73,7 +73,7 @@ def _load(entry: EntryPoint) -> list[Task]:
         given = entry.load()
         members = given if isinstance(given, Iterable) else [given]
         tasks = [member() if isinstance(member, type) else member for member in members]
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise _broken(entry, f"loading it raised {type(error).__name__}: {error}") from error
     for task in tasks:
         if not isinstance(task, Task):
