@@ -82,6 +82,7 @@ BY_BODY = {
         error(500, "Context size has been exceeded.", type="server_error"),
         Error(400, {"object": "error", "message": "This model's maximum context length is 4096 tokens"}),
     ],
+    "bad_parameter": [error(500, "image input is not supported - hint: provide the mmproj")],
     "bad_key": [Error(400, [{"error": {"code": 400, "message": "API key not valid."}}])],
     "unknown_model": [error(400, code="model_decommissioned"), error(400, "x is not a valid model ID")],
     "provider_error": [Error(400, headers={"x-should-retry": "true"})],

@@ -19,11 +19,13 @@ _LONGEST_UNASKED_STOP_SECONDS = 10
 _SHORT_WAIT_SECONDS = 2
 _LOWEST_RATE = 0.05
 _LOWEST_FIRST_GUESS = 8
+_SLICES = 25
+_STRAY_SHARE = 0.03
 _HEADROOM = 0.95
 _STEEP_FALL = 0.7
-_SEARCH_DOUBLES_SECONDS = 1.5
+_SEARCH_DOUBLES_SECONDS = 2.0
 _PLATEAU_AT_SECONDS = 10.0
-_PLATEAU_DOUBLES_SECONDS = 20.0
+_PLATEAU_DOUBLES_SECONDS = 24.0
 _FORGET_AFTER_DOUBLINGS = 16
 # Credit outlasts the usual gap between two requests for a grant, or the rate could not be reached.
 _CREDIT_SECONDS = 0.15
@@ -76,14 +78,21 @@ class Stop(Struct):
         return Ceiling(measured, is_confirmed=is_steady)
 
 
+class Slice(Struct, array_like=True):
+    """The calls started in a fraction of a second."""
+
+    started: int = 0
+    refused: int = 0
+
+
 class Throttle(Struct, omit_defaults=True):
     stop: Stop | None = None
     opened_at: float = 0
     last_start_at: float = 0
     started: int = 0
-    """Calls since the last stop."""
-    tenths: dict[int, int] = {}
-    """The calls not known to be refused, by tenth of a second, in the second up to the last start."""
+    """Calls since the last stop, less those known to be refused."""
+    last_second: dict[int, Slice] = {}
+    """The second up to the last start."""
     credit: float = 0
 
     def allowance(self, now: float, in_flight: int) -> tuple[int, float]:
@@ -106,18 +115,26 @@ class Throttle(Struct, omit_defaults=True):
         self.credit = self._credit(now, rate) - count if rate < math.inf else 0
         self.last_start_at = now
         self.started += count
-        tenth = int(now * 10)
-        self.tenths = {at: calls for at, calls in self.tenths.items() if at > tenth - 10}
-        self.tenths[tenth] = self.tenths.get(tenth, 0) + count
+        latest = int(now * _SLICES)
+        self.last_second = {at: calls for at, calls in self.last_second.items() if at >= latest - _SLICES}
+        self.last_second.setdefault(latest, Slice()).started += count
 
     def refuse(self, now: float, started_at: float, retry_after_seconds: float | None) -> None:
+        calls = self.last_second.get(int(started_at * _SLICES))
+        if calls:
+            calls.refused += 1
         stop = self.stop
-        if stop is None or started_at > stop.at:
-            stop = self._begin_stop(now)
-        stop.accepted = max(0, stop.accepted - 1)
-        stop.accepted_in_last_second = max(0, stop.accepted_in_last_second - 1)
-        if self.tenths.get(tenth := int(started_at * 10)):
-            self.tenths[tenth] -= 1
+        if stop and started_at <= stop.at:
+            stop.accepted = max(0, stop.accepted - 1)
+            stop.accepted_in_last_second = max(0, stop.accepted_in_last_second - bool(calls))
+        else:
+            self.started = max(0, self.started - 1)
+            started = sum(calls.started for calls in self.last_second.values())
+            refused = sum(calls.refused for calls in self.last_second.values())
+            # Slowing down for every stray refusal would bring a fast run to a crawl.
+            if calls and not retry_after_seconds and refused <= _STRAY_SHARE * started:
+                return
+            stop = self._begin_stop(now, max(0, started - refused))
         if retry_after_seconds:
             stop.until = max(stop.until, now + retry_after_seconds)
         elif not stop.accepted:
@@ -125,7 +142,7 @@ class Throttle(Struct, omit_defaults=True):
                 stop.until, stop.at + min(2 * stop.rested_seconds, _LONGEST_UNASKED_STOP_SECONDS)
             )
 
-    def _begin_stop(self, now: float) -> Stop:
+    def _begin_stop(self, now: float, accepted_in_last_second: int) -> Stop:
         last = self.stop
         self.stop = Stop(
             at=now,
@@ -133,7 +150,7 @@ class Throttle(Struct, omit_defaults=True):
             rested_seconds=last.until - last.at if last else 0,
             active_seconds=max(0.0, self.last_start_at - (last.until if last else self.opened_at)),
             accepted=self.started,
-            accepted_in_last_second=sum(self.tenths.values()),
+            accepted_in_last_second=accepted_in_last_second,
             ceiling_before=last.ceiling() if last else None,
         )
         self.started, self.credit = 0, 1

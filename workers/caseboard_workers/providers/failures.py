@@ -30,7 +30,10 @@ _KINDS: Mapping[str, tuple[Remedy, str]] = {
     "unknown_model": ("pause", "The provider has no such model. Check the model's id and the base URL."),
     "no_credit": ("pause", "The account is out of credit or at its spending limit. Add funds or raise it."),
     "daily_limit": ("pause", "The account has no quota left for today. Wait for it, or raise it."),
-    "bad_parameter": ("pause", "The provider refused a setting of this model. Change or remove it."),
+    "bad_parameter": (
+        "pause",
+        "The provider does not support a setting or a kind of input. Change the model.",
+    ),
     "bad_url": ("pause", "The base URL is not that of a model API. Redirects are not followed."),
     "bad_certificate": ("pause", "No secure connection could be made. Check the scheme and the certificate."),
     "address_refused": ("pause", "The base URL leads to a private address. Ask the operator to allow it."),
@@ -56,6 +59,8 @@ _OVERFLOW_WORDS = re.compile(
     r"context (length|size|limit|window)|prompt is too long|reduce the length|max_new_tokens"
     r"|input token count.{0,40}exceeds"
 )
+# llama.cpp says these with a 500, though no later try can succeed.
+_INCAPABLE_WORDS = re.compile(r"image input is not supported|requires --jinja")
 _KEY_WORDS = re.compile(r"api key not valid|(invalid|incorrect|pass a valid) api key|api key expired")
 _MODEL_WORDS = re.compile(r"not a valid model|invalid model|model.{0,100}(not found|does not exist)")
 _BUSY_WORDS = re.compile(r"server busy|pending requests|overloaded|queue is full")
@@ -142,6 +147,8 @@ def _code_from_body(error: ProviderError, wait: float | None) -> str | None:
         return "filtered"
     if labels & _OVERFLOW_LABELS or (status in (200, 400, 413, 422, 500) and _OVERFLOW_WORDS.search(words)):
         return "context_overflow"
+    if _INCAPABLE_WORDS.search(words):
+        return "bad_parameter"
     if labels & _KEY_LABELS or (status == 400 and _KEY_WORDS.search(words)):
         return "bad_key"
     if labels & _MODEL_LABELS or (status == 400 and _MODEL_WORDS.search(words)):
