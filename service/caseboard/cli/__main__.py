@@ -1,0 +1,3 @@
+from caseboard.cli.main import main
+
+main()

@@ -1,0 +1,55 @@
+"""Numbers, times and states as people read them. A dash stands for unknown, which is not zero."""
+
+from datetime import datetime
+
+from rich.text import Text
+
+from caseboard.cli.terminal import styled
+
+UNKNOWN = "-"
+_STATUS_STYLES = {
+    "completed": "green",
+    "running": "cyan",
+    "paused": "yellow",
+    "incomplete": "red",
+    "errored": "red",
+    "cancelled": "dim",
+}
+
+
+def score(value: float | None) -> str:
+    """Only a perfect score reads 1.000."""
+    return UNKNOWN if value is None else f"{min(value, 0.999) if value < 1 - 1e-9 else value:.3f}"
+
+
+def interval(bounds: tuple[float, float] | None) -> str:
+    return UNKNOWN if bounds is None else f"{bounds[0]:.3f}-{bounds[1]:.3f}"
+
+
+def percent(share: float | None) -> str:
+    """Only all reads 100%, and only none 0%."""
+    return UNKNOWN if share is None else f"{min(max(share, 0.01), 0.99) if 0 < share < 1 else share:.0%}"
+
+
+def dollars(usd: float | None) -> str:
+    if usd is None:
+        return UNKNOWN
+    if 0 < usd < 0.0001:
+        return "<$0.0001"
+    return f"${usd:.4f}" if 0 < usd < 0.1 else f"${usd:,.2f}"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def moment(when: datetime) -> str:
+    return f"{when.astimezone():%Y-%m-%d %H:%M}"
+
+
+def status(name: str) -> Text:
+    return styled(name, _STATUS_STYLES.get(name, ""))
+
+
+def model_name(name: str, revision: int) -> str:
+    return name if revision == 1 else f"{name}@{revision}"

@@ -1,0 +1,79 @@
+"""The entry point. A command's module is imported only when it is called, so that `--help` stays quick."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Group, Parameter
+
+from caseboard import __version__
+from caseboard.cli.exits import Exit
+from caseboard.errors import CaseboardError
+
+# Each command's name, where it is under caseboard.cli, and its line in the help.
+_COMMANDS = {
+    "Evaluate": [
+        ("usage", "usage:usage", "Show calls, tokens and cost by month."),
+    ],
+    "Set up": [
+        ("suites", "suites:app", "List, create and archive suites of cases."),
+    ],
+    "Run the service": [
+        ("up", "operating:up", "Run the whole service on this machine."),
+        ("serve", "operating:serve", "Run the API alone."),
+        ("worker", "operating:worker", "Run one worker alone."),
+        ("migrate", "operating:migrate", "Bring the database to this release's schema."),
+    ],
+}
+
+
+def run(arguments: Sequence[str]) -> int:
+    """A command returns an `Exit`, or None for success."""
+    try:
+        return _app()(arguments, exit_on_error=False, print_error=False) or Exit.OK
+    except CycloptsError as error:
+        _complain(f"{error}", f"See: caseboard {' '.join([*(error.command_chain or ()), '--help'])}")
+        return Exit.USAGE
+    except CaseboardError as error:
+        _complain(error.message)
+        return Exit.FAILED
+    except KeyboardInterrupt:
+        return Exit.INTERRUPTED
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        code = run(sys.argv[1:])
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes again as it exits.
+        code = Exit.PIPE_CLOSED
+    sys.exit(code)
+
+
+def _app() -> App:
+    app = App(
+        name="caseboard",
+        help="Evaluate LLMs and agents on rule-governed case work. Start with: caseboard eval",
+        help_format="plaintext",
+        version=__version__,
+        default_parameter=Parameter(negative=()),
+        result_action="return_value",
+        suppress_keyboard_interrupt=False,
+    )
+    for position, (title, commands) in enumerate(_COMMANDS.items()):
+        group = Group(title, sort_key=position)
+        for place, (name, target, summary) in enumerate(commands):
+            app.command(f"caseboard.cli.{target}", name=name, help=summary, group=group, sort_key=place)
+    app["--help"].group = app["--version"].group = Group("Options", sort_key=len(_COMMANDS))
+    return app
+
+
+def _complain(message: str, *details: str) -> None:
+    from caseboard.cli.terminal import err, styled
+
+    err.print(styled("Error: ", "bold red") + styled(message), soft_wrap=True)
+    for detail in details:
+        err.print(detail, soft_wrap=True)

@@ -1,0 +1,27 @@
+"""The options that commands share, and the connection that they lead to."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+
+from caseboard.cli.terminal import err
+from caseboard.client import Client
+from caseboard.client.location import locate
+
+Home = Annotated[
+    Path | None,
+    Parameter(help="The folder of the local stack. Default: CASEBOARD_HOME, else your user's data folder."),
+]
+Json = Annotated[bool, Parameter(help="Print JSON.")]
+Limit = Annotated[int, Parameter(help="The most rows to show.", validator=validators.Number(gte=1))]
+
+
+@contextmanager
+def connect(home: Path | None, *, operator: bool = False) -> Iterator[Client]:
+    with ExitStack() as cleanup:
+        with err.status("Starting Caseboard"):
+            url, key = cleanup.enter_context(locate(home=home, operator=operator))
+        yield cleanup.enter_context(Client(url, key))

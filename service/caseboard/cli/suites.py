@@ -1,0 +1,80 @@
+from cyclopts import App
+
+from caseboard.cli import formats
+from caseboard.cli.cases import SeedCount, SeedList, Tasks, chosen_seeds
+from caseboard.cli.options import Home, Json, connect
+from caseboard.cli.terminal import out, print_fields, print_json, print_table
+from caseboard.client import Suite
+
+app = App(name="suites", help="List, create and archive suites of cases.")
+
+
+@app.default
+@app.command(name="list")
+def list_suites(*, home: Home = None, json: Json = False) -> None:
+    """List the suites."""
+    with connect(home) as client:
+        suites = list(client.suites.list())
+    if json:
+        print_json(suites)
+        return
+    print_table(
+        ["=Suite", ">Cases", "Tasks"],
+        [[suite.name, f"{suite.cases:,}", ", ".join(t.task_id for t in suite.tasks)] for suite in suites],
+    )
+
+
+@app.command
+def show(name: str, /, *, home: Home = None, json: Json = False) -> None:
+    """Show a suite's tasks and seeds."""
+    with connect(home) as client:
+        _print(client.suites.get(name), json)
+
+
+@app.command
+def create(
+    name: str,
+    /,
+    *,
+    task: Tasks = None,
+    seeds: SeedCount = None,
+    seed: SeedList = None,
+    home: Home = None,
+    json: Json = False,
+) -> None:
+    """Name a fixed list of cases, with the tasks' versions pinned."""
+    chosen = chosen_seeds(seeds, seed)
+    with connect(home) as client:
+        _print(client.suites.create(name=name, tasks=task, seeds=chosen), json)
+
+
+@app.command
+def archive(name: str, /, *, home: Home = None, json: Json = False) -> None:
+    """Hide a suite from lists. Its results stay."""
+    with connect(home) as client:
+        client.suites.archive(name)
+        if json:
+            print_json(client.suites.get(name))
+        else:
+            out.print(f"Archived {name}. Its results stay.")
+
+
+def _print(suite: Suite, json: bool) -> None:
+    if json:
+        print_json(suite)
+        return
+    seeds = (
+        f"0 to {suite.seeds - 1}" if isinstance(suite.seeds, int) else ", ".join(map(str, suite.seeds or ()))
+    )
+    print_fields(
+        {
+            "Suite": suite.name + (" (archived)" if suite.archived else ""),
+            "Cases": f"{suite.cases:,}",
+            "Seeds": seeds,
+            "Created": formats.moment(suite.created_at),
+        }
+    )
+    out.print()
+    print_table(
+        ["Task", ">Version", ">Cases"], [[t.task_id, str(t.version), f"{t.cases:,}"] for t in suite.tasks]
+    )

@@ -1,0 +1,30 @@
+from caseboard.cli import formats
+from caseboard.cli.options import Home, Json, connect
+from caseboard.cli.terminal import out, print_json, print_table
+
+
+def usage(*, home: Home = None, json: Json = False) -> None:
+    """Show calls, tokens and cost by month."""
+    with connect(home) as client:
+        report = client.usage()
+    if json:
+        print_json(report)
+        return
+    budget = report.tenant.monthly_budget_usd
+    limit = "no monthly budget" if budget is None else f"a budget of {formats.dollars(budget)} a month"
+    out.print(f"Tenant {report.tenant.name} has {limit}.")
+    print_table(
+        ["Month (UTC)", ">Calls", ">Input tokens", ">Output tokens", ">Cost", ">Of it unconfirmed"],
+        [
+            [
+                f"{month.month:%Y-%m}",
+                f"{month.usage.calls:,}",
+                f"{month.usage.input_tokens:,}",
+                f"{month.usage.output_tokens:,}",
+                formats.dollars(month.usage.cost_usd),
+                formats.dollars(month.usage.unconfirmed_cost_usd),
+            ]
+            for month in report.months
+        ],
+        empty="It has made no calls yet.",
+    )

@@ -1,0 +1,48 @@
+"""The Python client. Build on the names exported here: the modules behind them are internal."""
+
+from caseboard.client.clients import AsyncClient, Client
+from caseboard.episodes.schemas import Episode, EpisodeRow
+from caseboard.errors import (
+    CaseboardError,
+    Conflict,
+    Forbidden,
+    Invalid,
+    NotFound,
+    TooLarge,
+    TooMany,
+    Unauthorized,
+    Unavailable,
+)
+from caseboard.evaluations.schemas import ErrorGroup, Evaluation
+from caseboard.leaderboards.schemas import Entry, Leaderboard
+from caseboard.models.endpoint import Price
+from caseboard.models.schemas import Model
+from caseboard.suites.schemas import Suite, TaskInfo
+from caseboard.tenants.schemas import CreatedTenant, Tenant, TenantUsage
+
+__all__ = [
+    "AsyncClient",
+    "CaseboardError",
+    "Client",
+    "Conflict",
+    "CreatedTenant",
+    "Entry",
+    "Episode",
+    "EpisodeRow",
+    "ErrorGroup",
+    "Evaluation",
+    "Forbidden",
+    "Invalid",
+    "Leaderboard",
+    "Model",
+    "NotFound",
+    "Price",
+    "Suite",
+    "TaskInfo",
+    "Tenant",
+    "TenantUsage",
+    "TooLarge",
+    "TooMany",
+    "Unauthorized",
+    "Unavailable",
+]

@@ -1,0 +1,34 @@
+"""What can be evaluated on: tasks and suites."""
+
+from collections.abc import AsyncGenerator
+
+from caseboard.client.api import segment
+from caseboard.client.resource import Resource, Wire, call, posting, stream
+from caseboard.pages import Page
+from caseboard.suites.schemas import NewSuite, Suite, TaskInfo
+
+
+class Tasks(Resource[Wire]):
+    @call
+    async def get(self, id: str) -> TaskInfo:
+        return await self._api.get(f"/v1/tasks/{segment(id)}", TaskInfo)
+
+    @stream
+    def list(self) -> AsyncGenerator[TaskInfo, None]:
+        return self._api.pages("/v1/tasks", Page[TaskInfo])
+
+
+class Suites(Resource[Wire]):
+    create = posting("/v1/suites", NewSuite, Suite)
+
+    @call
+    async def get(self, name: str) -> Suite:
+        return await self._api.get(f"/v1/suites/{segment(name)}", Suite)
+
+    @call
+    async def archive(self, name: str) -> None:
+        await self._api.delete(f"/v1/suites/{segment(name)}")
+
+    @stream
+    def list(self, *, limit: int | None = None) -> AsyncGenerator[Suite, None]:
+        return self._api.pages("/v1/suites", Page[Suite], limit=limit)

@@ -1,0 +1,89 @@
+"""The two clients. What they can call is listed once, in `Calls`."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Self
+
+from caseboard.client.api import Api, connection_options
+from caseboard.client.catalog import Suites, Tasks
+from caseboard.client.episodes import Episodes
+from caseboard.client.evaluations import Evaluations
+from caseboard.client.location import locate
+from caseboard.client.models import Models
+from caseboard.client.resource import Resource, Wire, call
+from caseboard.client.tenants import Tenants
+from caseboard.client.wires import Blocking, Suspending
+from caseboard.leaderboards.schemas import Leaderboard
+from caseboard.tenants.schemas import TenantUsage
+
+
+class Calls(Resource[Wire]):
+    _new_wire: Callable[..., Wire]
+
+    def __init__(
+        self,
+        url: str | None = None,
+        api_key: str | None = None,
+        *,
+        home: Path | str | None = None,
+        timeout_seconds: float = 120,
+        retries: int = 3,
+    ) -> None:
+        """`url` and `api_key` default to CASEBOARD_URL and CASEBOARD_API_KEY.
+
+        With no URL, the client uses the `caseboard up` of `home`, or runs the stack until it is closed.
+        """
+        with ExitStack() as cleanup:
+            self.url, api_key = cleanup.enter_context(locate(url, api_key, Path(home) if home else None))
+            self._wire = self._new_wire(**connection_options(self.url, api_key, timeout_seconds))
+            self._server = cleanup.pop_all()
+        self._api = api = Api(self._wire, self.url, retries)
+        self.episodes = Episodes[Wire](api)
+        self.evaluations = Evaluations[Wire](api)
+        self.models = Models[Wire](api)
+        self.suites = Suites[Wire](api)
+        self.tasks = Tasks[Wire](api)
+        self.tenants = Tenants[Wire](api)
+
+    @call
+    async def leaderboard(self, suite: str = "standard", *, task: str | None = None) -> Leaderboard:
+        """Every result on the suite's cases, whichever evaluation made it."""
+        return await self._api.get("/v1/leaderboard", Leaderboard, {"suite": suite, "task": task})
+
+    @call
+    async def usage(self) -> TenantUsage:
+        """The tenant's limits, and what it has spent in each month."""
+        return await self._api.get("/v1/usage", TenantUsage)
+
+
+class Client(Calls[Blocking]):
+    """Blocks until each call is answered. Threads may share one."""
+
+    _new_wire = Blocking
+
+    def close(self) -> None:
+        with self._server:
+            self._wire.http.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class AsyncClient(Calls[Suspending]):
+    """The same calls as `Client`, for `await` and `async for`."""
+
+    _new_wire = Suspending
+
+    async def close(self) -> None:
+        with self._server:
+            await self._wire.http.aclose()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()

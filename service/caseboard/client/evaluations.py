@@ -1,0 +1,110 @@
+import time
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from uuid import UUID
+
+import msgspec
+
+from caseboard.client.api import segment
+from caseboard.client.resource import Resource, Wire, call, patching, posting, stream
+from caseboard.errors import Unavailable
+from caseboard.evaluations.schemas import ACTIVE, ErrorGroup, Evaluation, EvaluationChange, NewEvaluation
+from caseboard.leaderboards.schemas import Leaderboard
+from caseboard.pages import Page
+
+_OUTAGE_SECONDS = 60
+_RECONNECT_SECONDS = 0.5
+_FIRST_POLL_SECONDS = 0.05
+_LONGEST_POLL_SECONDS = 1
+
+
+class Evaluations(Resource[Wire]):
+    create = posting("/v1/evaluations", NewEvaluation, Evaluation)
+    update = patching("/v1/evaluations", EvaluationChange, Evaluation)
+
+    @call
+    async def get(self, id: UUID | str) -> Evaluation:
+        return await self._api.get(_path(id), Evaluation)
+
+    @call
+    async def pause(self, id: UUID | str) -> Evaluation:
+        return await self._api.post(f"{_path(id)}/pause", Evaluation)
+
+    @call
+    async def resume(self, id: UUID | str) -> Evaluation:
+        """Carry on after a pause, or run the errored episodes of an incomplete evaluation again."""
+        return await self._api.post(f"{_path(id)}/resume", Evaluation)
+
+    @call
+    async def cancel(self, id: UUID | str) -> Evaluation:
+        return await self._api.post(f"{_path(id)}/cancel", Evaluation)
+
+    @call
+    async def leaderboard(self, id: UUID | str) -> Leaderboard:
+        return await self._api.get(f"{_path(id)}/leaderboard", Leaderboard)
+
+    @call
+    async def errors(self, id: UUID | str) -> list[ErrorGroup]:
+        """The errored episodes, grouped by model and cause."""
+        return [group async for group in self._api.pages(f"{_path(id)}/errors", Page[ErrorGroup])]
+
+    @call
+    async def wait(self, id: UUID | str, *, timeout_seconds: float | None = None) -> Evaluation:
+        """The evaluation once it has paused or ended: look at its `status`. Outlasts a restart of the API.
+
+        After `timeout_seconds` this raises `TimeoutError`, and the evaluation carries on.
+        """
+        started = heard = time.monotonic()
+        pause = _FIRST_POLL_SECONDS
+        while True:
+            try:
+                evaluation = await self._api.get(_path(id), Evaluation)
+                if evaluation.status not in ACTIVE:
+                    return evaluation
+                heard = time.monotonic()
+            except Unavailable:
+                if time.monotonic() - heard > _OUTAGE_SECONDS:
+                    raise
+            if timeout_seconds is not None and time.monotonic() - started >= timeout_seconds:
+                raise TimeoutError(f"Evaluation {id} has not ended after {timeout_seconds:g} s.")
+            await self._api.wire.sleep(pause)
+            pause = min(1.5 * pause, _LONGEST_POLL_SECONDS)
+
+    @stream
+    async def watch(self, id: UUID | str) -> AsyncGenerator[Evaluation, None]:
+        """The evaluation at each change, until it has paused or ended. Outlasts a restart of the API."""
+        lost: float | None = None
+        while True:
+            try:
+                async with aclosing(self._progress(id)) as events:
+                    async for evaluation in events:
+                        lost = None
+                        yield evaluation
+                        if evaluation.status not in ACTIVE:
+                            return
+            except Unavailable:
+                lost = lost or time.monotonic()
+                if time.monotonic() - lost > _OUTAGE_SECONDS:
+                    raise
+            await self._api.wire.sleep(_RECONNECT_SECONDS)
+
+    @stream
+    def list(self, *, limit: int | None = None) -> AsyncGenerator[Evaluation, None]:
+        """Newest first."""
+        return self._api.pages("/v1/evaluations", Page[Evaluation], limit=limit)
+
+    async def _progress(self, id: UUID | str) -> AsyncGenerator[Evaluation, None]:
+        event: dict[bytes, bytes] = {}
+        async with aclosing(self._api.lines(f"{_path(id)}/events")) as lines:
+            async for line in lines:
+                if line:
+                    name, _, value = line.partition(b":")
+                    event[name] = event.get(name, b"") + value.strip()
+                    continue
+                if event.get(b"event") == b"progress":
+                    yield msgspec.json.decode(event[b"data"], type=Evaluation)
+                event = {}
+
+
+def _path(id: UUID | str) -> str:
+    return f"/v1/evaluations/{segment(id)}"

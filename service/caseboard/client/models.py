@@ -1,0 +1,25 @@
+from collections.abc import AsyncGenerator
+
+from caseboard.client.api import segment
+from caseboard.client.resource import Resource, Wire, call, patching, posting, stream
+from caseboard.models.schemas import Model, ModelChange, NewModel
+from caseboard.pages import Page
+
+
+class Models(Resource[Wire]):
+    """A name means its latest revision, and `name@2` picks one."""
+
+    create = posting("/v1/models", NewModel, Model)
+    update = patching("/v1/models", ModelChange, Model)
+
+    @call
+    async def get(self, name: str) -> Model:
+        return await self._api.get(f"/v1/models/{segment(name)}", Model)
+
+    @call
+    async def archive(self, name: str) -> None:
+        await self._api.delete(f"/v1/models/{segment(name)}")
+
+    @stream
+    def list(self, *, limit: int | None = None) -> AsyncGenerator[Model, None]:
+        return self._api.pages("/v1/models", Page[Model], limit=limit)

@@ -1,0 +1,16 @@
+from collections.abc import AsyncGenerator
+
+from caseboard.client.resource import Resource, Wire, patching, posting, stream
+from caseboard.pages import Page
+from caseboard.tenants.schemas import CreatedTenant, NewTenant, Tenant, TenantChange
+
+
+class Tenants(Resource[Wire]):
+    """These calls need the operator's key."""
+
+    create = posting("/v1/tenants", NewTenant, CreatedTenant)
+    update = patching("/v1/tenants", TenantChange, Tenant)
+
+    @stream
+    def list(self, *, limit: int | None = None) -> AsyncGenerator[Tenant, None]:
+        return self._api.pages("/v1/tenants", Page[Tenant], limit=limit)
