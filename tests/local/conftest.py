@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from tests.local.processes import clean_environment, end_parts
+from tests.support.homes import clean_environment, end_parts
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from caseboard.local.account import Account
 from caseboard.local.home import home_secrets, prepare_home
 from caseboard.local.programs import find_postgres, find_redis
 from caseboard.local.servers import Servers
-from tests.local.processes import live_parts
+from tests.support.homes import live_parts
 
 AS_ANOTHER_USER = """
 import os, sys

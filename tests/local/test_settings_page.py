@@ -1,0 +1,16 @@
+import re
+from pathlib import Path
+
+from caseboard.settings import PREFIX, Settings
+
+PAGE = Path(__file__).parents[2] / "docs/running.md"
+LAUNCHER_VARIABLES = {"HOME", "CACHE"}
+
+
+def test_the_docs_list_every_setting_with_its_default():
+    listed = dict(re.findall(rf"^\| `{PREFIX}(\w+)` \|(.*?)\|", PAGE.read_text(), re.MULTILINE))
+    assert set(listed) == {name.upper() for name in Settings.model_fields} | LAUNCHER_VARIABLES
+    for name, field in Settings.model_fields.items():
+        default = "required" if field.is_required() else field.default
+        expected = "" if default in (None, []) else str(default).lower()
+        assert listed[name.upper()].strip().replace(",", "") == expected, name
