@@ -28,7 +28,7 @@ def assert_evaluates(environment, folder):
     command = [environment / "bin/caseboard", "eval", "--seeds", "2", "--home", folder / "home", "--json"]
     entries = json.loads(run(*command, cwd=folder))["entries"]
     assert [entry["coverage"] for entry in entries] == [1] * 4
-    assert (entries[0]["model"], entries[0]["score"]) == ("oracle", 1)
+    assert (entries[0]["model"], entries[0]["score"]) == ("baseline/rules", 1)
 
 
 @pytest.fixture(scope="module")

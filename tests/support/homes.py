@@ -53,13 +53,13 @@ def answers(url):
 
 
 def evaluate(url, key, seeds):
-    """Runs the oracle through the workers, and returns the path of its leaderboard."""
+    """Runs a baseline through the workers, and returns the path of its leaderboard."""
     created = call(
         url,
         key,
         "POST",
         "/v1/evaluations",
-        json={"models": ["oracle"], "tasks": ["claim_settlement"], "seeds": seeds},
+        json={"models": ["baseline/rules"], "tasks": ["claim_settlement"], "seeds": seeds},
     )
     assert created.status_code == 202, created.text
     path = f"/v1/evaluations/{created.json()['id']}"
