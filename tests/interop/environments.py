@@ -25,6 +25,8 @@ class ClientEnvironment:
         search_path = [str(self.path / "bin"), str(Path(_uv()).parent), os.environ["PATH"]]
         variables = {**os.environ, "VIRTUAL_ENV": str(self.path), "PATH": os.pathsep.join(search_path)}
         variables.pop("PYTHONPATH", None)
+        # The clients are large, and compiling them again for every command takes longer than the tests.
+        variables.pop("PYTHONDONTWRITEBYTECODE", None)
         words = [str(word) for word in command]
         result = subprocess.run(
             words,
