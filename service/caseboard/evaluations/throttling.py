@@ -22,8 +22,9 @@ _LOWEST_FIRST_GUESS = 8
 _SLICES = 25
 _STRAY_SHARE = 0.03
 _HEADROOM = 0.95
+_LAG_SECONDS = 0.8
 _STEEP_FALL = 0.7
-_SEARCH_DOUBLES_SECONDS = 2.0
+_SEARCH_DOUBLES_SECONDS = 1.5
 _PLATEAU_AT_SECONDS = 10.0
 _PLATEAU_DOUBLES_SECONDS = 24.0
 _FORGET_AFTER_DOUBLINGS = 16
@@ -72,8 +73,10 @@ class Stop(Struct):
         # Nothing got through, so the last refusals are still in force: that says nothing of the rate.
         if not self.accepted:
             return before
-        offered = before.after(self.active_seconds)
-        measured = min(max(measured, before.measured / 2), offered)
+        # A limit counted over a second was passed some time before the refusal.
+        offered = before.after(self.active_seconds - _LAG_SECONDS)
+        most = offered if before.is_confirmed else max(offered, before.measured)
+        measured = min(max(measured, before.measured / 2), most)
         is_steady = self.active_seconds + rest_seconds >= 1 and measured >= _STEEP_FALL * before.measured
         return Ceiling(measured, is_confirmed=is_steady)
 

@@ -94,7 +94,7 @@ def _blocks(message: Mapping[str, Json]) -> list[Json]:
 
 
 def _content_blocks(content: Json) -> list[Json]:
-    parts = [{"type": "text", "text": content}] if isinstance(content, str) else content or ()
+    parts: Json = [{"type": "text", "text": content}] if isinstance(content, str) else content or ()
     # The API refuses blank text.
     return [
         _image(part["image_url"]["url"]) if part["type"] == "image_url" else part

@@ -63,7 +63,8 @@ class Redactor:
         for form in (str, self._unescaped):
             plain = form(text)
             if found := [re.escape(run) for run in runs if run in plain]:
-                kept, end = [], 0
+                kept: list[str] = []
+                end = 0
                 for match in re.finditer(f"(?={'|'.join(found)})", plain):
                     if match.start() > end or not kept:
                         kept += [plain[end : match.start()], _MARK]

@@ -1,5 +1,7 @@
 """Everything about calling an endpoint that is worked out once."""
 
+from collections.abc import Callable
+
 import aiohttp
 from yarl import URL
 
@@ -7,6 +9,7 @@ from caseboard.models.endpoint import Endpoint
 from caseboard.models.presets import preset_of
 from caseboard.tasks import Json
 from caseboard_workers.providers import anthropic_format, openai_format
+from caseboard_workers.providers.calls import Failure, Reply
 from caseboard_workers.providers.failures import ProviderError
 from caseboard_workers.providers.parameters import initial_params, repaired
 from caseboard_workers.providers.redaction import Redactor
@@ -19,11 +22,9 @@ class Route:
         preset = preset_of(endpoint)
         is_anthropic = endpoint.provider == "anthropic"
         wire = anthropic_format if is_anthropic else openai_format
-        self.request_body, self.read_reply, self.read_usage = (
-            wire.request_body,
-            wire.read_reply,
-            wire.read_usage,
-        )
+        self.request_body = wire.request_body
+        self.read_reply: Callable[[Json], Reply | Failure] = wire.read_reply
+        self.read_usage = wire.read_usage
         self.url = _url(endpoint)
         # Shorter than the deadline, so that a call that never went out is not taken for one that did.
         self.timeout = aiohttp.ClientTimeout(connect=min(_CONNECT_SECONDS, endpoint.timeout_seconds * 0.8))
