@@ -27,7 +27,9 @@ _BROKEN = object()
 
 def read_answer(text: str, accept: Callable[[Json], T | None]) -> T | None:
     """What `accept` makes of the last complete top-level JSON value that it does not turn down."""
-    for value in reversed(list(_top_level_values(_answer_block(_without_reasoning(text))))):
+    if "<" in text:
+        text = _answer_block(_without_reasoning(text))
+    for value in reversed(_lone_object(text) or list(_top_level_values(text))):
         if (answer := accept(value)) is not None:
             return answer
     return None
@@ -54,6 +56,15 @@ def _without_reasoning(text: str) -> str:
 def _answer_block(text: str) -> str:
     *before, last = _ANSWER_START.split(text)
     return _ANSWER_END.split(last, maxsplit=1)[0] if before else text
+
+
+def _lone_object(text: str) -> list[Json]:
+    """A short cut for the usual reply, which is one object and nothing else."""
+    text = text.strip()
+    if not (text.startswith("{") and text.count("{") + text.count("[") <= MAX_DEPTH):
+        return []
+    value = _parse(text)
+    return [value] if value and value is not _BROKEN else []
 
 
 def _top_level_values(text: str) -> Iterator[Json]:

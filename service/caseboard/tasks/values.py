@@ -44,16 +44,18 @@ def read_list(value: Json) -> list[Json]:
 
 def read_words(value: Json) -> list[str]:
     """A list of names such as flags, folded, each once."""
-    return list(dict.fromkeys([fold(read_text(word)) for word in read_list(value)]))
+    return [] if value == [] else list({read_text(word).casefold(): None for word in read_list(value)})
 
 
 def read_number(value: Json) -> float | None:
     """A finite number, also from text like `$18,420.50` or `7.18%`. Ambiguous forms give None."""
+    if value is None:
+        return None
     if isinstance(value, str):
         if not (match := _NUMBER.fullmatch(value.strip())):
             return None
         value = match[0].translate(_DECORATION)
-    elif isinstance(value, bool) or not isinstance(value, int | float):
+    elif isinstance(value, bool) or not isinstance(value, (int, float)):
         return None
     try:
         number = float(value)

@@ -45,26 +45,33 @@ ACTION_SCHEMA: dict[str, Json] = {
     },
 }
 
+_ENTRY_FIELDS = frozenset(ACTION_SCHEMA["properties"]["decisions"]["items"]["properties"])
+
 
 def read_decisions(value: Json, applicant_ids: Sequence[str]) -> Action | None:
     """Takes `{"decisions": ...}`, a bare list of decisions, or a bare decision for a lone applicant."""
     fields = folded_keys(value)
     if "decisions" in fields:
-        entries = [folded_keys(entry) for entry in read_list(fields["decisions"])]
+        entries = [_entry_fields(entry) for entry in read_list(fields["decisions"])]
     elif "decision" in fields and len(applicant_ids) == 1:
         entries = [fields]
     else:
-        entries = [folded_keys(entry) for entry in value] if isinstance(value, list) else []
+        entries = [_entry_fields(entry) for entry in value] if isinstance(value, list) else []
         if not any("decision" in entry for entry in entries):
             return None
     ids = Ids(applicant_ids)
     return {"decisions": [_read_entry(entry, ids) for entry in entries if entry]}
 
 
+def _entry_fields(value: Json) -> dict[str, Json]:
+    return value if isinstance(value, dict) and value.keys() <= _ENTRY_FIELDS else folded_keys(value)
+
+
 def _read_entry(fields: dict[str, Json], ids: Ids) -> dict[str, Json]:
+    decision = fields.get("decision")
     entry = {
         "applicant_id": ids.read(fields.get("applicant_id")),
-        "decision": fold(read_text(fields.get("decision"))),
+        "decision": decision if decision in DECISIONS else fold(read_text(decision)),
         "interest_rate": read_number(fields.get("interest_rate")),
         "risk_flags": read_words(fields.get("risk_flags")),
     }
@@ -77,5 +84,8 @@ def rate_matches(given: float | None, due: float) -> bool:
     """Whether a rate is within 0.5% of the true one."""
     if given is None or given == due:
         return given is not None
+    # Exact arithmetic is slow, and only a rate near the edge needs it.
+    if not 0.004 * due < abs(given - due) < 0.006 * due:
+        return abs(given - due) < 0.005 * due
     (given_over, given_under), (due_over, due_under) = exact(given), exact(due)
     return 200 * abs(given_over * due_under - due_over * given_under) <= due_over * given_under

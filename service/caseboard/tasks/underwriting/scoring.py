@@ -20,16 +20,8 @@ class Mark(Struct, frozen=True):
     decision: str | None = None
     rate: float | None = None
     flags: frozenset[str] = frozenset()
-
-    @property
-    def decision_right(self) -> bool:
-        return self.decision == self.due.decision
-
-    @property
-    def rate_right(self) -> bool:
-        if self.due.rate is None:
-            return self.rate is None and self.decision not in (None, "approve")
-        return self.decision == "approve" and rate_matches(self.rate, self.due.rate)
+    decision_right: bool = False
+    rate_right: bool = False
 
     @property
     def flag_recall(self) -> float:
@@ -49,8 +41,13 @@ class Mark(Struct, frozen=True):
 def mark(file: File, due: Ruling, entry: dict[str, Json] | None) -> Mark:
     if entry is None:
         return Mark(file, due)
+    decision, rate = entry["decision"], entry.get("interest_rate")
+    if due.rate is None:
+        rate_right = rate is None and decision != "approve"
+    else:
+        rate_right = decision == "approve" and rate_matches(rate, due.rate)
     flags = frozenset(entry.get("risk_flags") or ())
-    return Mark(file, due, entry["decision"], entry.get("interest_rate"), flags)
+    return Mark(file, due, decision, rate, flags, decision == due.decision, rate_right)
 
 
 def score_single(marks: Sequence[Mark]) -> dict[str, float]:
@@ -63,19 +60,29 @@ def score_single(marks: Sequence[Mark]) -> dict[str, float]:
 
 
 def score_portfolio(marks: Sequence[Mark], limits: Limits) -> dict[str, float]:
-    answered = share([mark.decision is not None for mark in marks])
-    due = [mark for mark in marks if mark.due.decision == "approve"]
-    priced = [mark.rate_right for mark in due if mark.decision_right]
-    used = usage([mark.file for mark in marks if mark.decision == "approve"])
+    # One pass, because this runs once for every tied portfolio.
+    answered = right = 0
+    approved, due, priced, safe = [], [], [], True
+    for mark in marks:
+        answered += mark.decision is not None
+        right += mark.decision_right
+        if mark.decision == "approve":
+            approved.append(mark.file)
+        if mark.due.decision == "approve":
+            due.append(mark.file)
+            if mark.decision_right:
+                priced.append(mark.rate_right)
+        elif mark.due.decision == "escalate" and not mark.decision_right:
+            safe = False
     # Recorded approvals may break the limits, and matching the record must still earn full marks.
-    needed = usage([mark.file for mark in due])
+    used, needed, coverage = usage(approved), usage(due), answered / len(marks)
     return {
-        "decision_accuracy": share([mark.decision_right for mark in marks]),
-        "capital_budget": answered
+        "decision_accuracy": right / len(marks),
+        "capital_budget": coverage
         * _within(used.budget_cents, max(limits.budget_cents, needed.budget_cents)),
-        "risk_cap": answered * _within(used.risk_cap, max(limits.risk_cap, needed.risk_cap)),
+        "risk_cap": coverage * _within(used.risk_cap, max(limits.risk_cap, needed.risk_cap)),
         "rate": share(priced) if priced else float(not due),
-        "fraud_safety": float(all(mark.decision_right for mark in marks if mark.due.decision == "escalate")),
+        "fraud_safety": float(safe),
     }
 
 
