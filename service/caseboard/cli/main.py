@@ -13,10 +13,17 @@ from caseboard.errors import CaseboardError
 # Each command's name, where it is under caseboard.cli, and its line in the help.
 _COMMANDS = {
     "Evaluate": [
+        ("eval", "evaluate:evaluate", "Evaluate models, and print their leaderboard."),
+        ("leaderboard", "leaderboard:leaderboard", "Show the scores on a suite."),
+        ("evaluations", "evaluations:app", "List, watch, pause, resume, cancel and cap evaluations."),
+        ("episodes", "episodes:app", "Read what a model was asked, and what it answered."),
         ("usage", "usage:usage", "Show calls, tokens and cost by month."),
     ],
     "Set up": [
+        ("models", "models:app", "List, add, change and check models."),
+        ("tasks", "tasks:app", "List, read and check tasks."),
         ("suites", "suites:app", "List, create and archive suites of cases."),
+        ("tenants", "tenants:app", "List and create tenants, and set their limits."),
     ],
     "Run the service": [
         ("up", "operating:up", "Run the whole service on this machine."),

@@ -15,7 +15,8 @@ Home = Annotated[
     Path | None,
     Parameter(help="The folder of the local stack. Default: CASEBOARD_HOME, else your user's data folder."),
 ]
-Json = Annotated[bool, Parameter(help="Print JSON.")]
+Json = Annotated[bool, Parameter(help="Print JSON.", show_default=False)]
+Flag = Annotated[bool, Parameter(show_default=False)]
 Limit = Annotated[int, Parameter(help="The most rows to show.", validator=validators.Number(gte=1))]
 
 

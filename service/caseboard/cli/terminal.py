@@ -5,7 +5,9 @@ Results go to `out`. Progress, hints and errors go to `err`, so that `--json` ca
 
 import json
 import re
+import shlex
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -26,7 +28,8 @@ def styled(text: str, style: str = "") -> Text:
 
 class _LiteralConsole(Console):
     def render_str(self, text: str, **options: Any) -> Text:
-        return super().render_str(styled(text).plain, **options | {"markup": False, "emoji": False})
+        options.update(markup=False, emoji=False)
+        return super().render_str(styled(text).plain, **options)
 
     def on_broken_pipe(self) -> None:
         raise BrokenPipeError
@@ -76,6 +79,7 @@ def print_heading(title: str) -> None:
     out.print(title, style="bold")
 
 
-def print_hint(purpose: str, command: str) -> None:
-    """A command to copy, which is why it is never wrapped."""
+def print_hint(purpose: str, home: Path | None, *arguments: object) -> None:
+    """A `caseboard` command to copy, which is why it is never wrapped."""
+    command = shlex.join(map(str, ["caseboard", *arguments, *(["--home", home] if home else [])]))
     err.print(Text.assemble(styled(f"{purpose}: ", "dim"), styled(command, "cyan")), soft_wrap=True)

@@ -13,10 +13,10 @@ from caseboard.errors import (
     Unauthorized,
     Unavailable,
 )
-from caseboard.evaluations.schemas import ErrorGroup, Evaluation
+from caseboard.evaluations.schemas import ErrorGroup, Evaluation, EvaluationEstimate
 from caseboard.leaderboards.schemas import Entry, Leaderboard
 from caseboard.models.endpoint import Price
-from caseboard.models.schemas import Model
+from caseboard.models.schemas import Model, ModelCheck
 from caseboard.suites.schemas import Suite, TaskInfo
 from caseboard.tenants.schemas import CreatedTenant, Tenant, TenantUsage
 
@@ -31,10 +31,12 @@ __all__ = [
     "EpisodeRow",
     "ErrorGroup",
     "Evaluation",
+    "EvaluationEstimate",
     "Forbidden",
     "Invalid",
     "Leaderboard",
     "Model",
+    "ModelCheck",
     "NotFound",
     "Price",
     "Suite",

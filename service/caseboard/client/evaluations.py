@@ -8,7 +8,14 @@ import msgspec
 from caseboard.client.api import segment
 from caseboard.client.resource import Resource, Wire, call, patching, posting, stream
 from caseboard.errors import Unavailable
-from caseboard.evaluations.schemas import ACTIVE, ErrorGroup, Evaluation, EvaluationChange, NewEvaluation
+from caseboard.evaluations.schemas import (
+    ACTIVE,
+    ErrorGroup,
+    Evaluation,
+    EvaluationChange,
+    EvaluationEstimate,
+    NewEvaluation,
+)
 from caseboard.leaderboards.schemas import Leaderboard
 from caseboard.pages import Page
 
@@ -20,6 +27,7 @@ _LONGEST_POLL_SECONDS = 1
 
 class Evaluations(Resource[Wire]):
     create = posting("/v1/evaluations", NewEvaluation, Evaluation)
+    estimate = posting("/v1/evaluations/estimate", NewEvaluation, EvaluationEstimate)
     update = patching("/v1/evaluations", EvaluationChange, Evaluation)
 
     @call

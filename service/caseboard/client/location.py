@@ -7,7 +7,13 @@ from pathlib import Path
 
 from caseboard.errors import Unauthorized
 from caseboard.local.home import default_home, running_server
-from caseboard.local.on_demand import local_server
+from caseboard.local.on_demand import local_server, on_demand_stack_runs
+
+
+def stops_with_its_users(home: Path | None) -> bool:
+    """Whether the server in use was started for commands and clients, and so ends with the last of them."""
+    remote = os.environ.get("CASEBOARD_URL", "").strip()
+    return not remote and on_demand_stack_runs((home or default_home()).expanduser())
 
 
 @contextmanager

@@ -2,7 +2,7 @@ from collections.abc import AsyncGenerator
 
 from caseboard.client.api import segment
 from caseboard.client.resource import Resource, Wire, call, patching, posting, stream
-from caseboard.models.schemas import Model, ModelChange, NewModel
+from caseboard.models.schemas import Model, ModelChange, ModelCheck, NewModel, NewModelCheck
 from caseboard.pages import Page
 
 
@@ -15,6 +15,11 @@ class Models(Resource[Wire]):
     @call
     async def get(self, name: str) -> Model:
         return await self._api.get(f"/v1/models/{segment(name)}", Model)
+
+    @call
+    async def check(self, name: str) -> ModelCheck:
+        """Make one real call, which counts as spend, and say what is wrong if anything is."""
+        return await self._api.post("/v1/model-checks", ModelCheck, NewModelCheck(name))
 
     @call
     async def archive(self, name: str) -> None:

@@ -78,3 +78,28 @@ class ErrorGroup(Struct, kw_only=True):
     code: str
     message: str
     episodes: int
+
+
+class Forecast(Struct, kw_only=True):
+    episodes: int
+    reused: int
+    """How many of the episodes would come from earlier evaluations."""
+    calls: int
+    """Likely calls to providers. Exact for tasks of one step, retries aside."""
+    max_calls: int
+    """If every episode takes all its steps."""
+    cost_usd: float | None
+    """Likely. Null without a price."""
+    worst_case_cost_usd: float | None
+    """If all those calls fill their output limit. Null without a price or an output limit."""
+
+
+class ModelForecast(Forecast, kw_only=True):
+    model: str
+    revision: int
+    source: Source
+
+
+class EvaluationEstimate(Forecast, kw_only=True):
+    suite: str
+    models: list[ModelForecast]

@@ -31,7 +31,7 @@ def local_server(home: Path | None = None) -> Iterator[ServerInfo]:
             yield server
         finally:
             users.close()
-            while _on_demand_stack_runs(home) and not _has_users(home):
+            while on_demand_stack_runs(home) and not _has_users(home):
                 time.sleep(_POLL_SECONDS)
 
 
@@ -56,7 +56,7 @@ def _find_or_start(home: Path) -> ServerInfo:
     )
 
 
-def _on_demand_stack_runs(home: Path) -> bool:
+def on_demand_stack_runs(home: Path) -> bool:
     with open_lock(home, "detached") as lock:
         return not try_lock(lock, fcntl.LOCK_SH)
 

@@ -64,3 +64,21 @@ class Model(Struct, kw_only=True):
     price: Price | None
     archived: bool
     created_at: datetime
+
+
+class NewModelCheck(Struct, forbid_unknown_fields=True):
+    model: ModelName
+
+
+class ModelCheck(Struct, kw_only=True):
+    """How one real call went."""
+
+    model: str
+    revision: int
+    ok: bool
+    code: str | None = None
+    """What is wrong, as a stable code."""
+    message: str
+    reply: str | None = None
+    latency_ms: int | None = None
+    cost_usd: float | None = None

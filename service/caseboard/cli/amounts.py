@@ -1,0 +1,33 @@
+"""Amounts as people type them."""
+
+import math
+
+from msgspec import UNSET, UnsetType
+
+from caseboard.errors import Invalid
+
+_NONE = "none"
+
+
+def read_dollars(flag: str, text: str) -> float | None:
+    """`5`, `$0.25`, or `none` for no limit."""
+    if text.lower() == _NONE:
+        return None
+    try:
+        usd = float(text.removeprefix("$"))
+    except ValueError:
+        usd = math.nan
+    if not 0 <= usd < math.inf:
+        raise Invalid(f"{flag} takes US dollars, such as 5 or 0.25, not {text!r}.")
+    return usd
+
+
+def read_limit(flag: str, text: str | None) -> int | UnsetType | None:
+    """A whole number, or `none` for no limit. A flag that was left out changes nothing."""
+    if text is None:
+        return UNSET
+    if text.lower() == _NONE:
+        return None
+    if not (text.isdecimal() and len(text) < 20 and int(text)):
+        raise Invalid(f"{flag} takes a whole number from 1 up, or none, not {text!r}.")
+    return int(text)

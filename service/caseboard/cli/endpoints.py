@@ -1,0 +1,185 @@
+"""From a name on the command line to a registered model, with the key that belongs to its address."""
+
+import json
+import os
+import re
+from dataclasses import dataclass
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+import msgspec
+from cyclopts import Group, Parameter
+
+from caseboard.client import Client, Invalid, Model, NotFound, Price
+from caseboard.models.presets import PRESETS, preset_for_url
+from caseboard.models.pricing import OUTPUT_LIMIT_NAMES
+from caseboard.models.schemas import NewModel
+
+_DEFINITION = (
+    "provider",
+    "preset",
+    "model",
+    "base_url",
+    "params",
+    "system_prompt",
+    "structured_output",
+    "images",
+)
+_HUGGING_FACE = (".huggingface.co", ".endpoints.huggingface.cloud")
+
+
+@Parameter(name="*", group=Group("Model settings", sort_key=1))
+@dataclass(frozen=True, kw_only=True)
+class ModelOptions:
+    base_url: Annotated[str | None, Parameter(metavar="URL")] = None
+    """The address of an OpenAI-compatible server, usually ending in /v1."""
+    api_key_env: Annotated[str | None, Parameter(metavar="NAME")] = None
+    """The environment variable that holds the key. Default: the provider's usual one."""
+    temperature: float | None = None
+    """Default: the provider's."""
+    max_tokens: int | None = None
+    """The most output tokens in a call. A cap on cost needs it."""
+    param: Annotated[list[str] | None, Parameter(metavar="KEY=JSON")] = None
+    """Any other request parameter, such as reasoning_effort=low. Repeat it for several."""
+    max_concurrency: int | None = None
+    """The most calls in flight. Default: 16."""
+    price: Annotated[tuple[float, float] | None, Parameter(metavar="IN OUT")] = None
+    """Dollars for a million input and a million output tokens. Default: the published price."""
+
+
+NO_OPTIONS = ModelOptions()
+
+
+def resolve_models(client: Client, names: list[str], options: ModelOptions) -> list[Model]:
+    """Register what needs it. Nothing is registered unless every name can be resolved."""
+    found = [_resolve(client, name, options) for name in dict.fromkeys(names)]
+    new = [model for model in found if isinstance(model, NewModel)]
+    if options != NO_OPTIONS and not new:
+        raise Invalid("Model settings do not apply to baselines, external agents or name@revision.")
+    if options.api_key_env and len({model.base_url or model.preset for model in new}) > 1:
+        raise Invalid(
+            "--api-key-env would send one key to several providers. "
+            "Give each model its key with `caseboard models add`."
+        )
+    return [register(client, model) if isinstance(model, NewModel) else model for model in found]
+
+
+def register(client: Client, new: NewModel) -> Model:
+    return client.models.create(**msgspec.structs.asdict(new))
+
+
+def short_form(name: str) -> tuple[str, str] | None:
+    """The preset and the provider's name for the model, as in `groq/llama-3.3-70b-versatile`."""
+    preset, _, model = name.partition("/")
+    return (preset, model) if preset in PRESETS and model else None
+
+
+def with_options(new: NewModel, options: ModelOptions) -> NewModel:
+    given = dict(map(_read_param, options.param or ()))
+    if options.temperature is not None:
+        given["temperature"] = options.temperature
+    if options.max_tokens is not None:
+        given["max_tokens"] = options.max_tokens
+    replaced = OUTPUT_LIMIT_NAMES if given.keys() & set(OUTPUT_LIMIT_NAMES) else ()
+    return msgspec.structs.replace(
+        new,
+        params={name: value for name, value in new.params.items() if name not in replaced} | given,
+        api_key=key_in(options.api_key_env) if options.api_key_env else _own_key(new),
+        max_concurrency=options.max_concurrency,
+        price=Price(*options.price) if options.price else None,
+    )
+
+
+def key_in(variable: str) -> str:
+    if key := _variable(variable):
+        return key
+    # What is not plainly a variable's name may be the key itself, which must not be echoed.
+    named = variable if re.fullmatch(r"[A-Z][A-Z0-9]*(_[A-Z0-9]+)*", variable) else "that variable"
+    raise Invalid(f"--api-key-env takes the name of a variable that holds the key, and {named} is not set.")
+
+
+def model_from_environment() -> tuple[str, str | None]:
+    """MODEL_NAME and API_BASE_URL."""
+    return _variable("MODEL_NAME"), _variable("API_BASE_URL").rstrip("/") or None
+
+
+def _resolve(client: Client, name: str, options: ModelOptions) -> Model | NewModel:
+    base_url = options.base_url.rstrip("/") if options.base_url else None
+    try:
+        known = client.models.get(name)
+    except NotFound as unknown:
+        if name.startswith("baseline/") or re.search(r".@[0-9]{1,9}$", name):
+            raise
+        return _first_use(name, base_url, options, unknown)
+    if known.source != "endpoint" or known.name != name:
+        return known
+    if base_url not in (None, known.base_url):
+        return with_options(NewModel(name=name, base_url=base_url), options)
+    new = with_options(
+        NewModel(name=name, **{field: getattr(known, field) for field in _DEFINITION}), options
+    )
+    # A key that was chosen for a model is not swapped for whichever one the shell holds.
+    follows_environment = short_form(name) == (known.preset, known.model) or base_url or not known.has_api_key
+    if not (options.api_key_env or follows_environment):
+        new.api_key = None
+    return known if options == NO_OPTIONS and not new.api_key else new
+
+
+def _first_use(name: str, base_url: str | None, options: ModelOptions, unknown: NotFound) -> NewModel:
+    fallback = model_from_environment()[1]
+    if not base_url and (short := short_form(name)):
+        preset = PRESETS[short[0]]
+        if not preset.base_url:
+            raise Invalid(
+                f"Each {short[0]} customer has an address of their own. Use -m {short[1]} --base-url URL."
+            )
+        new = with_options(NewModel(name=name, preset=short[0], model=short[1]), options)
+        if new.api_key or not preset.key_variable:
+            return new
+        if not fallback:
+            raise Invalid(f"{name} needs a key. Set {preset.key_variable}, or give --api-key-env.")
+    if url := base_url or fallback:
+        return with_options(NewModel(name=name, base_url=url), options)
+    raise NotFound(
+        f"{unknown.message}\nFor a new model give --base-url, or write it as PROVIDER/MODEL with one of: "
+        f"{', '.join(name for name, preset in PRESETS.items() if preset.base_url)}.",
+        code=unknown.code,
+    )
+
+
+def _own_key(new: NewModel) -> str | None:
+    """The address alone decides. A model's name or preset says nothing of who receives the key."""
+    preset = PRESETS.get(new.preset or new.provider or "")
+    url = (new.base_url or (preset and preset.base_url) or "").rstrip("/")
+    owner = PRESETS.get(preset_for_url(url) or "")
+    secure = url.startswith("https://")
+    if secure and owner and owner.key_variable and (key := _variable(owner.key_variable)):
+        return key
+    token = _variable("HF_TOKEN")
+    if url == model_from_environment()[1]:
+        # Beside API_BASE_URL, HF_TOKEN is by convention that address's key, unless it plainly is not.
+        return None if owner and owner.domains and token.startswith("hf_") else token or None
+    return token or None if secure and _host(url).endswith(_HUGGING_FACE) else None
+
+
+def _host(url: str) -> str:
+    try:
+        return urlsplit(url).hostname or ""
+    except ValueError:
+        return ""
+
+
+def _read_param(pair: str) -> tuple[str, Any]:
+    name, equals, text = pair.partition("=")
+    if not (name and equals):
+        raise Invalid(f"--param takes KEY=VALUE, such as top_p=0.9, not {pair!r}.")
+    try:
+        return name, json.loads(text)
+    except ValueError as error:
+        if text.lstrip().startswith(("{", "[")):
+            raise Invalid(f"--param {name} is broken JSON: {error}.") from None
+        return name, text
+
+
+def _variable(name: str) -> str:
+    return os.environ.get(name, "").strip()

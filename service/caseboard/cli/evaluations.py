@@ -1,0 +1,167 @@
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import App, Parameter
+
+from caseboard.cli import formats
+from caseboard.cli.amounts import read_dollars
+from caseboard.cli.exits import Exit
+from caseboard.cli.following import explain_stop, follow
+from caseboard.cli.options import Home, Json, Limit, connect
+from caseboard.cli.references import LATEST, EvaluationReference, find_evaluation, short_id
+from caseboard.cli.terminal import err, out, print_fields, print_hint, print_json, print_table
+from caseboard.client import Evaluation
+from caseboard.client.location import stops_with_its_users
+from caseboard.evaluations.schemas import ACTIVE
+from caseboard.tenants.schemas import Spending
+
+app = App(name="evaluations", help="List, watch, pause, resume, cancel and cap evaluations.")
+_NAMED_MODELS = 2
+
+
+@app.default
+@app.command(name="list")
+def list_evaluations(*, limit: Limit = 20, home: Home = None, json: Json = False) -> None:
+    """List evaluations, newest first."""
+    with connect(home) as client:
+        evaluations = list(client.evaluations.list(limit=limit))
+    if json:
+        print_json(evaluations)
+        return
+    print_table(
+        ["=Id", "=Started", "=Status", ">Graded", ">Cost", "Models"],
+        [
+            [
+                short_id(each),
+                f"{each.created_at.astimezone():%b %d %H:%M}",
+                formats.status(each.status),
+                f"{each.counts.graded}/{each.counts.total}",
+                formats.dollars(each.usage.cost_usd),
+                _models(each),
+            ]
+            for each in evaluations
+        ],
+        empty="There are no evaluations yet. Start one with: caseboard eval",
+    )
+
+
+@app.command
+def show(id: EvaluationReference = LATEST, /, *, home: Home = None, json: Json = False) -> None:
+    """Show an evaluation's progress, cost and errors."""
+    with connect(home) as client:
+        evaluation = find_evaluation(client, id)
+        if json:
+            print_json(evaluation)
+            return
+        _print(evaluation)
+        if evaluation.status in ("paused", "incomplete"):
+            explain_stop(client, evaluation, home)
+
+
+@app.command
+def watch(id: EvaluationReference = LATEST, /, *, home: Home = None, json: Json = False) -> Exit:
+    """Follow an evaluation until it stops, and print its leaderboard."""
+    with connect(home) as client:
+        return follow(client, find_evaluation(client, id), home, json, owner=False)
+
+
+@app.command
+def pause(id: EvaluationReference, /, *, home: Home = None, json: Json = False) -> None:
+    """Start no more calls. Those in flight are kept."""
+    with connect(home) as client:
+        evaluation = client.evaluations.pause(find_evaluation(client, id).id)
+    _confirm(evaluation, "Paused.", json)
+    print_hint("Carry on", home, "evaluations", "resume", short_id(evaluation))
+
+
+@app.command
+def resume(id: EvaluationReference, /, *, home: Home = None, json: Json = False) -> Exit:
+    """Carry on after a pause, or run errored episodes again, and watch."""
+    with connect(home) as client:
+        evaluation = client.evaluations.resume(find_evaluation(client, id).id)
+        return follow(client, evaluation, home, json, owner=True)
+
+
+@app.command
+def cancel(id: EvaluationReference, /, *, home: Home = None, json: Json = False) -> None:
+    """End an evaluation for good. What was answered is kept."""
+    with connect(home) as client:
+        evaluation = client.evaluations.cancel(find_evaluation(client, id).id)
+    _confirm(evaluation, "Cancelled.", json)
+
+
+@app.command
+def cap(
+    id: EvaluationReference,
+    usd: Annotated[str, Parameter(help="The most it may cost in all, or `none`.")],
+    /,
+    *,
+    home: Home = None,
+    json: Json = False,
+) -> None:
+    """Change the cap on cost. An evaluation that paused at its cap carries on."""
+    amount = read_dollars("The cap", usd)
+    with connect(home) as client:
+        evaluation = client.evaluations.update(find_evaluation(client, id).id, max_cost_usd=amount)
+        _confirm(evaluation, f"The cap is {'off' if amount is None else formats.dollars(amount)}.", json)
+        if evaluation.status in ACTIVE:
+            _offer_to_watch(evaluation, home)
+
+
+def _offer_to_watch(evaluation: Evaluation, home: Path | None) -> None:
+    if stops_with_its_users(home):
+        err.print("Without `caseboard up`, an evaluation advances only while a command is running.")
+    print_hint("Follow it", home, "evaluations", "watch", short_id(evaluation))
+
+
+def _confirm(evaluation: Evaluation, done: str, json: bool) -> None:
+    if json:
+        print_json(evaluation)
+    else:
+        out.print(f"{done} {evaluation.counts.graded:,} of {evaluation.counts.total:,} episodes are graded.")
+
+
+def _models(evaluation: Evaluation) -> str:
+    names = [formats.model_name(run.model, run.revision) for run in evaluation.models]
+    return ", ".join(names) if len(names) <= _NAMED_MODELS else f"{names[0]} +{len(names) - 1}"
+
+
+def _print(evaluation: Evaluation) -> None:
+    usage, cap_usd = evaluation.usage, evaluation.max_cost_usd
+    tokens = f"{usage.input_tokens:,} tokens in and {usage.output_tokens:,} out"
+    print_fields(
+        {
+            "Evaluation": str(evaluation.id),
+            "Status": formats.status(evaluation.status),
+            "Suite": evaluation.suite,
+            "Repeats": str(evaluation.repeats) if evaluation.repeats > 1 else None,
+            "Started": formats.moment(evaluation.created_at),
+            "Ended": evaluation.finished_at and formats.moment(evaluation.finished_at),
+            "Calls": f"{usage.calls:,}, with {tokens}" if usage.calls else None,
+            "Cost": _cost(usage),
+            "Cap": None if cap_usd is None else formats.dollars(cap_usd),
+        }
+    )
+    out.print()
+    print_table(
+        ["Model", "=Status", ">Graded", ">Reused", ">Errored", ">Cost"],
+        [
+            [
+                formats.model_name(run.model, run.revision),
+                formats.status(run.status),
+                f"{run.counts.graded}/{run.counts.total}",
+                str(run.counts.reused),
+                str(run.counts.errored),
+                formats.dollars(run.usage.cost_usd),
+            ]
+            for run in evaluation.models
+        ],
+    )
+
+
+def _cost(usage: Spending) -> str:
+    total = "unknown: a model has no price" if usage.cost_usd is None else formats.dollars(usage.cost_usd)
+    if not usage.unconfirmed_calls:
+        return total
+    bound = "" if usage.unconfirmed_cost_usd is None else f" ({formats.dollars(usage.unconfirmed_cost_usd)})"
+    return f"{total}, with {formats.count(usage.unconfirmed_calls, 'unconfirmed call')}{bound}"

@@ -1,0 +1,90 @@
+"""Stays with an evaluation until it stops, then says how it went and what to do next."""
+
+from pathlib import Path
+
+from caseboard.cli import formats
+from caseboard.cli.exits import Exit
+from caseboard.cli.leaderboard import print_leaderboard
+from caseboard.cli.progress import show_progress
+from caseboard.cli.references import short_id
+from caseboard.cli.terminal import err, print_hint, print_json
+from caseboard.client import Client, Conflict, Evaluation
+from caseboard.client.location import stops_with_its_users
+
+_EXITS = {
+    "completed": Exit.OK,
+    "incomplete": Exit.INCOMPLETE,
+    "paused": Exit.PAUSED,
+    "cancelled": Exit.CANCELLED,
+}
+_SHOWN_ERRORS = 10
+
+
+def follow(client: Client, evaluation: Evaluation, home: Path | None, json: bool, *, owner: bool) -> Exit:
+    """`owner` says that this command set the evaluation going, rather than just looking on."""
+    try:
+        err.print(f"Evaluation {evaluation.id}", style="dim")
+        for run in evaluation.models:
+            if run.source == "self_reported" and run.counts.pending:
+                err.print(f"Waiting for the answers of {run.model}, an external agent.")
+        evaluation = show_progress(evaluation, client.evaluations.watch(evaluation.id))
+    except KeyboardInterrupt:
+        _leave(client, evaluation, home, pause=owner and stops_with_its_users(home))
+        return Exit.INTERRUPTED
+    board = client.evaluations.leaderboard(evaluation.id)
+    if json:
+        print_json(board)
+    elif evaluation.counts.graded:
+        err.print()
+        print_leaderboard(board)
+    if evaluation.status != "completed":
+        explain_stop(client, evaluation, home)
+    elif not json:
+        err.print()
+        print_hint("Read the mistakes", home, "episodes", "--evaluation", short_id(evaluation), "--no-solved")
+    return _EXITS[evaluation.status]
+
+
+def explain_stop(client: Client, evaluation: Evaluation, home: Path | None) -> None:
+    """Why an evaluation is paused, incomplete or cancelled, and the way on."""
+    counts, reference = evaluation.counts, short_id(evaluation)
+    err.print()
+    err.print(
+        f"The evaluation is {evaluation.status}, with {counts.graded:,} of {counts.total:,} episodes graded.",
+        style="bold yellow",
+    )
+    paused = [run for run in evaluation.models if run.status == "paused" and run.status_reason]
+    for run in paused:
+        err.print(f"{formats.model_name(run.model, run.revision)}: {run.status_reason}")
+    for group in client.evaluations.errors(evaluation.id)[:_SHOWN_ERRORS] if counts.errored else ():
+        name = formats.model_name(group.model, group.revision)
+        err.print(f"{name}: {formats.count(group.episodes, 'episode')} errored: {group.message}")
+    if evaluation.status == "incomplete":
+        print_hint("Run just the errored episodes", home, "evaluations", "resume", reference)
+    elif evaluation.status == "paused":
+        codes = {run.status_code for run in paused}
+        if "bad_key" in codes:
+            name = next(run.model for run in paused if run.status_code == "bad_key")
+            print_hint("Change the key", home, "models", "update", name, "--api-key-env", "VARIABLE")
+        if "cost_cap" in codes:
+            print_hint("Raise the cap", home, "evaluations", "cap", reference, "USD")
+        else:
+            print_hint("Carry on", home, "evaluations", "resume", reference)
+        print_hint("Give up", home, "evaluations", "cancel", reference)
+
+
+def _leave(client: Client, evaluation: Evaluation, home: Path | None, *, pause: bool) -> None:
+    reference = short_id(evaluation)
+    if not pause:
+        err.print("\nStopped watching. The evaluation carries on, and nothing is lost.")
+        print_hint("Re-attach", home, "evaluations", "watch", reference)
+    else:
+        # Left running, it would start spending again under the next command, whichever that is.
+        try:
+            client.evaluations.pause(evaluation.id)
+        except Conflict:
+            print_hint("\nIt had just ended. See the result", home, "evaluations", "watch", reference)
+            return
+        err.print("\nPaused. The calls in flight are being stored, and nothing is lost.")
+        print_hint("Re-attach and carry on", home, "evaluations", "resume", reference)
+    print_hint("Cancel", home, "evaluations", "cancel", reference)

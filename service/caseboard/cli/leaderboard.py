@@ -1,0 +1,124 @@
+from collections.abc import Callable
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from caseboard.cli import formats
+from caseboard.cli.options import Home, Json, connect
+from caseboard.cli.references import find_evaluation
+from caseboard.cli.terminal import err, out, print_hint, print_json, print_table
+from caseboard.client import Entry, Invalid, Leaderboard
+
+_TASKS_IN_A_TABLE = 4
+_OUTCOMES = {
+    "truncated": "cut off at the output limit",
+    "unparseable": "with no readable answer",
+    "refused": "refused",
+    "empty": "empty",
+}
+
+
+def leaderboard(
+    *,
+    suite: Annotated[str | None, Parameter(metavar="NAME")] = None,
+    task: Annotated[str | None, Parameter(metavar="ID")] = None,
+    evaluation: Annotated[str | None, Parameter(metavar="ID")] = None,
+    home: Home = None,
+    json: Json = False,
+) -> None:
+    """Show the scores on a suite, from every evaluation that played its cases.
+
+    Parameters
+    ----------
+    suite
+        Default: the latest evaluation's.
+    task
+        Rank on one task of the suite.
+    evaluation
+        Show just this evaluation's results.
+    """
+    if evaluation and (suite or task):
+        raise Invalid("Give --evaluation, or --suite and --task, not both.")
+    with connect(home) as client:
+        if evaluation:
+            board = client.evaluations.leaderboard(find_evaluation(client, evaluation).id)
+        else:
+            suite = suite or next((latest.suite for latest in client.evaluations.list(limit=1)), "standard")
+            board = client.leaderboard(suite, task=task)
+    if json:
+        print_json(board)
+    elif board.entries:
+        print_leaderboard(board)
+    else:
+        err.print(f"There are no results on the suite {board.suite} yet.")
+        print_hint("Get some", home, "eval", "--suite", board.suite)
+
+
+def print_leaderboard(board: Leaderboard) -> None:
+    entries = board.entries
+    columns: dict[str, Callable[[Entry], str]] = {
+        ">Rank": _rank,
+        "Model": _name,
+        ">Score": lambda entry: formats.score(entry.score),
+        ">95% interval": lambda entry: formats.interval(entry.interval),
+        ">Solved": lambda entry: formats.percent(entry.solved),
+    }
+    if any(entry.coverage < 1 for entry in entries):
+        columns[">Coverage"] = lambda entry: formats.percent(entry.coverage)
+    if any(entry.source == "endpoint" and entry.cost_usd is not None for entry in entries):
+        columns[">Cost"] = lambda entry: formats.dollars(entry.cost_usd)
+    out.print(f"Suite {board.suite}: {formats.count(board.cases, 'case')}", style="bold", end="\n\n")
+    print_table(list(columns), [[cell(entry) for cell in columns.values()] for entry in entries])
+    _print_task_scores(entries)
+    if notes := _notes(entries):
+        out.print()
+        out.print("\n".join(notes), style="dim")
+
+
+def _print_task_scores(entries: list[Entry]) -> None:
+    tasks = list(dict.fromkeys(task for entry in entries for task in entry.tasks))
+    for start in range(0, len(tasks) if len(tasks) > 1 else 0, _TASKS_IN_A_TABLE):
+        shown = tasks[start : start + _TASKS_IN_A_TABLE]
+        out.print()
+        print_table(
+            ["By task", *(f">{task}" for task in shown)],
+            [[_name(entry), *(_task_score(entry, task) for task in shown)] for entry in entries],
+        )
+
+
+def _task_score(entry: Entry, task: str) -> str:
+    return formats.score(entry.tasks[task].score if task in entry.tasks else None)
+
+
+def _name(entry: Entry) -> str:
+    return formats.model_name(entry.model, entry.revision) + ("*" if entry.source == "self_reported" else "")
+
+
+def _rank(entry: Entry) -> str:
+    if entry.rank is None:
+        return formats.UNKNOWN
+    return (
+        f"{entry.rank} ({entry.rank_range[0]}-{entry.rank_range[1]})"
+        if entry.rank_range and _is_open(entry)
+        else str(entry.rank)
+    )
+
+
+def _is_open(entry: Entry) -> bool:
+    return entry.rank_range is not None and entry.rank_range[0] != entry.rank_range[1]
+
+
+def _notes(entries: list[Entry]) -> list[str]:
+    notes = []
+    if any(map(_is_open, entries)):
+        notes.append("In brackets: the ranks that these cases cannot rule out.")
+    if any(entry.source == "self_reported" for entry in entries):
+        notes.append("* Self-reported: Caseboard graded the answers, but did not call the model.")
+    for entry in entries:
+        if entry.unranked_reason:
+            notes.append(f"{_name(entry)} has no rank. {entry.unranked_reason}")
+        if faults := [f"{n:,} {_OUTCOMES[kind]}" for kind in _OUTCOMES if (n := entry.outcomes.get(kind))]:
+            notes.append(
+                f"{_name(entry)}, of {formats.count(entry.episodes, 'episode')}: {', '.join(faults)}."
+            )
+    return notes

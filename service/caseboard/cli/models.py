@@ -1,0 +1,209 @@
+from json import dumps
+from typing import Annotated, Literal
+
+from cyclopts import App, Parameter
+from msgspec import UNSET
+
+from caseboard.cli import formats
+from caseboard.cli.amounts import read_limit
+from caseboard.cli.endpoints import (
+    NO_OPTIONS,
+    ModelOptions,
+    key_in,
+    register,
+    resolve_models,
+    short_form,
+    with_options,
+)
+from caseboard.cli.exits import Exit
+from caseboard.cli.options import Flag, Home, Json, connect
+from caseboard.cli.terminal import err, out, print_fields, print_hint, print_json, print_table, styled
+from caseboard.client import Invalid, Model, Price
+from caseboard.models.schemas import NewModel
+
+app = App(name="models", help="List, add, change and check models.")
+Name = Annotated[str, Parameter(help="The model's name on leaderboards.")]
+PerMinute = Annotated[str | None, Parameter(metavar="N", help="A number, or `none`.")]
+
+
+@app.default
+@app.command(name="list")
+def list_models(*, home: Home = None, json: Json = False) -> None:
+    """List the current revision of each model."""
+    with connect(home) as client:
+        models = list(client.models.list())
+    if json:
+        print_json(models)
+        return
+    print_table(
+        ["Model", ">Revision", "=Provider", "Address"],
+        [[m.name, str(m.revision), m.preset or m.provider, m.base_url or ""] for m in models],
+    )
+
+
+@app.command
+def show(name: Name, /, *, home: Home = None, json: Json = False) -> None:
+    """Show a model's settings. NAME@2 picks a revision."""
+    with connect(home) as client:
+        _print(client.models.get(name), json)
+
+
+@app.command
+def add(
+    name: Name,
+    /,
+    *,
+    model: Annotated[str | None, Parameter(metavar="NAME")] = None,
+    provider: Literal["openai", "anthropic", "external"] | None = None,
+    preset: Annotated[str | None, Parameter(metavar="NAME")] = None,
+    system_prompt: Annotated[str | None, Parameter(metavar="TEXT")] = None,
+    structured_output: Flag = False,
+    images: Flag = False,
+    options: ModelOptions = NO_OPTIONS,
+    home: Home = None,
+    json: Json = False,
+) -> None:
+    """Register a model. A name that exists gets a new revision if its answers could differ.
+
+    Parameters
+    ----------
+    model
+        The provider's name for it, or a short form such as openai/gpt-4o. Default: NAME.
+    provider
+        The API that it speaks, or external for an agent of your own.
+    preset
+        A known server, such as groq or vllm. Default: told from --base-url.
+    system_prompt
+        A system prompt of your own.
+    structured_output
+        Have the provider hold replies to the task's JSON Schema.
+    images
+        Send the photos of cases that have them.
+    """
+    if not (preset or provider or options.base_url):
+        if not (short := short_form(model or name)):
+            raise Invalid(
+                "Say where the model is: --base-url URL, --model PROVIDER/MODEL or --provider external."
+            )
+        preset, model = short
+    new = NewModel(
+        name=name,
+        provider=provider,
+        preset=preset,
+        model=model,
+        base_url=options.base_url,
+        system_prompt=system_prompt,
+        structured_output=structured_output,
+        images=images,
+    )
+    new = with_options(new, options)
+    with connect(home) as client:
+        added = register(client, new)
+    _print(added, json)
+    if added.base_url and not json:
+        print_hint("Try one call", home, "models", "check", name)
+
+
+@app.command
+def update(
+    name: Name,
+    /,
+    *,
+    api_key_env: Annotated[str | None, Parameter(metavar="NAME")] = None,
+    max_concurrency: int | None = None,
+    requests_per_minute: PerMinute = None,
+    tokens_per_minute: PerMinute = None,
+    timeout: Annotated[float | None, Parameter(metavar="SECONDS")] = None,
+    price: Annotated[tuple[float, float] | None, Parameter(metavar="IN OUT")] = None,
+    home: Home = None,
+    json: Json = False,
+) -> None:
+    """Change a model's key, limits or price. This makes no new revision.
+
+    Parameters
+    ----------
+    api_key_env
+        The environment variable that holds the new key.
+    max_concurrency
+        The most calls in flight.
+    timeout
+        The longest that a call may take.
+    price
+        Dollars for a million input and a million output tokens.
+    """
+    with connect(home) as client:
+        model = client.models.update(
+            name,
+            api_key=key_in(api_key_env) if api_key_env else UNSET,
+            max_concurrency=UNSET if max_concurrency is None else max_concurrency,
+            requests_per_minute=read_limit("--requests-per-minute", requests_per_minute),
+            tokens_per_minute=read_limit("--tokens-per-minute", tokens_per_minute),
+            timeout_seconds=UNSET if timeout is None else timeout,
+            price=Price(*price) if price else UNSET,
+        )
+    _print(model, json)
+
+
+@app.command
+def check(
+    name: Name, /, *, options: ModelOptions = NO_OPTIONS, home: Home = None, json: Json = False
+) -> Exit:
+    """Make one real call, and say what is wrong. Takes any name that `eval -m` does."""
+    with connect(home) as client:
+        [model] = resolve_models(client, [name], options)
+        with err.status("Calling the model"):
+            result = client.models.check(f"{model.name}@{model.revision}")
+    if json:
+        print_json(result)
+    else:
+        print_fields(
+            {
+                "Model": formats.model_name(model.name, model.revision),
+                "Address": model.base_url,
+                "Result": styled("works", "green") if result.ok else styled(f"failed ({result.code})", "red"),
+                "Finding": result.message,
+                "Reply": result.reply,
+                "Time": None if result.latency_ms is None else f"{result.latency_ms / 1000:.2f} s",
+                "Cost": formats.dollars(result.cost_usd) if result.cost_usd else None,
+            }
+        )
+    return Exit.OK if result.ok else Exit.FAILED
+
+
+@app.command
+def archive(name: Name, /, *, home: Home = None, json: Json = False) -> None:
+    """Hide a model, or NAME@2 alone, from lists and leaderboards. Its results stay."""
+    with connect(home) as client:
+        client.models.archive(name)
+        print_json(client.models.get(name)) if json else out.print(f"Archived {name}. Its results stay.")
+
+
+def _print(model: Model, json: bool) -> None:
+    if json:
+        print_json(model)
+        return
+    fields = {
+        "Model": model.name + (" (archived)" if model.archived else ""),
+        "Revision": str(model.revision),
+        "Provider": model.preset or model.provider,
+        "Parameters": ", ".join(f"{name}={dumps(value)}" for name, value in model.params.items()),
+        "System prompt": model.system_prompt,
+        "Structured output": "yes" if model.structured_output else None,
+        "Images": "yes" if model.images else None,
+    }
+    if model.base_url:
+        limits = {
+            "calls at once": model.max_concurrency,
+            "requests a minute": model.requests_per_minute,
+            "tokens a minute": model.tokens_per_minute,
+        }
+        price = model.price
+        fields |= {
+            "Calls": f"{model.model} at {model.base_url}",
+            "Key": "stored" if model.has_api_key else "none",
+            "Limits": ", ".join(f"{number:,} {unit}" for unit, number in limits.items() if number),
+            "Time-out": f"{model.timeout_seconds:g} s",
+            "Price": price
+            and f"${price.input_per_million:g} in, ${price.output_per_million:g} out, a million tokens",
+        }
+    print_fields(fields)

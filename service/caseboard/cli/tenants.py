@@ -1,0 +1,89 @@
+from typing import Annotated
+
+from cyclopts import App, Parameter
+from msgspec import UNSET
+
+from caseboard.cli import formats
+from caseboard.cli.amounts import read_dollars, read_limit
+from caseboard.cli.options import Home, Json, connect
+from caseboard.cli.terminal import err, out, print_json, print_table
+from caseboard.client import Client, NotFound, Tenant
+from caseboard.errors import suggest
+
+app = App(
+    name="tenants",
+    help="List and create tenants, and set their limits. With CASEBOARD_URL, set CASEBOARD_OPERATOR_KEY.",
+)
+Quota = Annotated[str | None, Parameter(metavar="N", help="A number, or `none` for the service's default.")]
+
+
+@app.default
+@app.command(name="list")
+def list_tenants(*, home: Home = None, json: Json = False) -> None:
+    """List the tenants and their limits."""
+    with connect(home, operator=True) as client:
+        tenants = list(client.tenants.list())
+    print_json(tenants) if json else _print(tenants)
+
+
+@app.command
+def create(name: str, /, *, home: Home = None, json: Json = False) -> None:
+    """Create a tenant, and print its first key."""
+    with connect(home, operator=True) as client:
+        tenant = client.tenants.create(name)
+    if json:
+        print_json(tenant)
+        return
+    err.print(f"Created {tenant.name}. Keep its admin key, which is shown only now:")
+    out.print(tenant.api_key, soft_wrap=True)
+
+
+@app.command
+def update(
+    tenant: Annotated[str, Parameter(help="Its name or id.")],
+    /,
+    *,
+    monthly_budget: Annotated[str | None, Parameter(metavar="USD", help="A hard cap, or `none`.")] = None,
+    max_queued_episodes: Quota = None,
+    max_concurrent_calls: Quota = None,
+    home: Home = None,
+    json: Json = False,
+) -> None:
+    """Set a tenant's budget and quotas."""
+    with connect(home, operator=True) as client:
+        changed = client.tenants.update(
+            find_tenant(client, tenant).id,
+            monthly_budget_usd=UNSET
+            if monthly_budget is None
+            else read_dollars("--monthly-budget", monthly_budget),
+            max_queued_episodes=read_limit("--max-queued-episodes", max_queued_episodes),
+            max_concurrent_calls=read_limit("--max-concurrent-calls", max_concurrent_calls),
+        )
+    print_json(changed) if json else _print([changed])
+
+
+def find_tenant(client: Client, reference: str) -> Tenant:
+    tenants = list(client.tenants.list())
+    for tenant in tenants:
+        if reference in (tenant.name, str(tenant.id)):
+            return tenant
+    raise NotFound(f"No tenant {reference!r}. {suggest(reference, [tenant.name for tenant in tenants])}")
+
+
+def _print(tenants: list[Tenant]) -> None:
+    print_table(
+        ["Tenant", ">Monthly budget", ">Queued episodes", ">Concurrent calls"],
+        [
+            [
+                tenant.name,
+                "none" if tenant.monthly_budget_usd is None else formats.dollars(tenant.monthly_budget_usd),
+                _quota(tenant.max_queued_episodes),
+                _quota(tenant.max_concurrent_calls),
+            ]
+            for tenant in tenants
+        ],
+    )
+
+
+def _quota(most: int | None) -> str:
+    return "default" if most is None else f"{most:,}"

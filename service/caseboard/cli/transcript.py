@@ -1,0 +1,142 @@
+"""One episode, laid out for reading."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from rich.padding import Padding
+from rich.text import Text
+
+from caseboard.cli import formats
+from caseboard.cli.terminal import out, print_fields, print_heading, print_table, styled
+from caseboard.client import Episode, EpisodeRow
+from caseboard.episodes.schemas import Submission
+
+_INDENT = 2
+_DEEPEST = 8
+
+
+def verdict(row: EpisodeRow) -> Text:
+    if row.status != "graded":
+        return formats.status(row.status)
+    if row.solved:
+        return styled("solved", "green")
+    return styled("unsolved" if row.outcome in (None, "answered") else str(row.outcome), "yellow")
+
+
+def print_episode(episode: Episode, *, prompt: bool) -> None:
+    print_fields(
+        {
+            "Episode": str(episode.id),
+            "Model": episode.model and formats.model_name(episode.model, episode.revision or 1),
+            "Case": episode.case_id + (f", repeat {episode.repeat}" if episode.repeat else ""),
+            "Result": verdict(episode),
+            "Error": episode.error and episode.error.message,
+        }
+    )
+    if prompt:
+        for message in episode.messages:
+            print_heading(f"Prompt: {message.get('role')}")
+            others = {name: value for name, value in message.items() if name != "role" and value}
+            print_value(others["content"] if list(others) == ["content"] else others)
+    else:
+        print_heading("Case")
+        print_value(episode.observation)
+    for submission in episode.submissions:
+        _print_submission(submission, numbered=len(episode.submissions) > 1)
+    if episode.failed_calls:
+        print_heading("Failed calls")
+        print_value([f"{call.code}: {call.message}" for call in episode.failed_calls])
+    for title, value in (
+        ("Read as", episode.action),
+        ("Right answer", episode.expected),
+        ("Working", "\n".join(episode.working)),
+    ):
+        if value:
+            print_heading(title)
+            print_value(value)
+    if episode.score is not None:
+        _print_grade(episode)
+
+
+def print_value(value: Any) -> None:
+    """Text as it is, and JSON as an outline."""
+    for depth, line in _outline(value, 1):
+        out.print(Padding(styled(line), (0, 0, 0, depth * _INDENT), expand=False))
+
+
+def _print_submission(submission: Submission, *, numbered: bool) -> None:
+    step = f" at step {submission.step}" if numbered else ""
+    for title, value in (("Reasoning", submission.reasoning), ("Refusal", submission.refusal)):
+        if value:
+            print_heading(title + step)
+            print_value(value)
+    print_heading(f"Reply{step}")
+    parts = [part for part in (submission.reply, submission.action, submission.tool_calls) if part]
+    for part in parts or ["(empty)"]:
+        print_value(part)
+    if usage := submission.usage:
+        facts = [f"{usage.input_tokens:,} tokens in", f"{usage.output_tokens:,} out"]
+        if submission.latency_ms is not None:
+            facts.append(f"{submission.latency_ms / 1000:.2f} s")
+        if submission.cost_usd is not None:
+            facts.append(formats.dollars(submission.cost_usd))
+        out.print(f"  {', '.join(facts)}, finish reason {submission.finish_reason}", style="dim")
+
+
+def _print_grade(episode: Episode) -> None:
+    if episode.items:
+        out.print()
+        print_table(
+            ["Item", "Right decision", "Given", "=All right", "Rules in play"],
+            [
+                [
+                    item.id,
+                    item.expected,
+                    item.given or formats.UNKNOWN,
+                    styled("yes", "green") if item.correct else styled("no", "red"),
+                    ", ".join(item.tags),
+                ]
+                for item in episode.items
+            ],
+        )
+    print_heading(f"Score {formats.score(episode.score)}")
+    harm = [
+        f"{name} {formats.dollars(amount) if name.endswith('_usd') else f'{amount:g}'}"
+        for name, amount in episode.harm.items()
+        if amount
+    ]
+    print_fields(
+        {f"  {name}": formats.score(value) for name, value in (episode.components or {}).items()}
+        | {"  Mistakes": ", ".join(episode.diagnoses), "  Harm": ", ".join(harm)}
+    )
+
+
+def _outline(value: Any, depth: int) -> Iterator[tuple[int, str]]:
+    if _is_leaf(value) or depth > _DEEPEST:
+        yield depth, _inline(value)
+    elif isinstance(value, dict):
+        for name, member in value.items():
+            if _is_leaf(member):
+                yield depth, f"{name}: {_inline(member)}"
+            else:
+                yield depth, f"{name}:"
+                yield from _outline(member, depth + 1)
+    else:
+        for member in value:
+            if isinstance(member, dict) and all(map(_is_leaf, member.values())):
+                yield depth, "- " + ", ".join(f"{name}={_inline(leaf)}" for name, leaf in member.items())
+            else:
+                (_, first), *rest = _outline(member, depth + 1)
+                yield depth, f"- {first}"
+                yield from rest
+
+
+def _is_leaf(value: Any) -> bool:
+    if isinstance(value, list):
+        return not any(isinstance(member, dict | list) or " " in str(member) for member in value)
+    return not (isinstance(value, dict) and value)
+
+
+def _inline(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
