@@ -40,9 +40,6 @@ def evaluate(
 ) -> Exit:
     """Evaluate models, and print their leaderboard.
 
-    The same command again carries on an unfinished evaluation. Exits with 3 if episodes errored, 4 if the
-    evaluation paused, and 5 if it was cancelled.
-
     Parameters
     ----------
     model

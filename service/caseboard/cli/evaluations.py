@@ -136,7 +136,7 @@ def _print(evaluation: Evaluation) -> None:
             "Suite": evaluation.suite,
             "Repeats": str(evaluation.repeats) if evaluation.repeats > 1 else None,
             "Started": formats.moment(evaluation.created_at),
-            "Ended": evaluation.finished_at and formats.moment(evaluation.finished_at),
+            "Ended": formats.moment(evaluation.finished_at) if evaluation.finished_at else None,
             "Calls": f"{usage.calls:,}, with {tokens}" if usage.calls else None,
             "Cost": _cost(usage),
             "Cap": None if cap_usd is None else formats.dollars(cap_usd),

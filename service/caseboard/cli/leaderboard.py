@@ -95,13 +95,9 @@ def _name(entry: Entry) -> str:
 
 
 def _rank(entry: Entry) -> str:
-    if entry.rank is None:
-        return formats.UNKNOWN
-    return (
-        f"{entry.rank} ({entry.rank_range[0]}-{entry.rank_range[1]})"
-        if entry.rank_range and _is_open(entry)
-        else str(entry.rank)
-    )
+    if entry.rank_range and _is_open(entry):
+        return f"{entry.rank} ({entry.rank_range[0]}-{entry.rank_range[1]})"
+    return str(entry.rank or formats.UNKNOWN)
 
 
 def _is_open(entry: Entry) -> bool:

@@ -64,7 +64,6 @@ def _app() -> App:
     app = App(
         name="caseboard",
         help="Evaluate LLMs and agents on rule-governed case work. Start with: caseboard eval",
-        help_format="plaintext",
         version=__version__,
         default_parameter=Parameter(negative=()),
         result_action="return_value",

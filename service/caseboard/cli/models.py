@@ -197,13 +197,13 @@ def _print(model: Model, json: bool) -> None:
             "requests a minute": model.requests_per_minute,
             "tokens a minute": model.tokens_per_minute,
         }
-        price = model.price
         fields |= {
             "Calls": f"{model.model} at {model.base_url}",
             "Key": "stored" if model.has_api_key else "none",
             "Limits": ", ".join(f"{number:,} {unit}" for unit, number in limits.items() if number),
             "Time-out": f"{model.timeout_seconds:g} s",
-            "Price": price
-            and f"${price.input_per_million:g} in, ${price.output_per_million:g} out, a million tokens",
         }
+        if price := model.price:
+            rates = f"${price.input_per_million:g} in and ${price.output_per_million:g} out"
+            fields["Price"] = f"{rates}, for a million tokens"
     print_fields(fields)

@@ -31,7 +31,7 @@ def print_episode(episode: Episode, *, prompt: bool) -> None:
             "Model": episode.model and formats.model_name(episode.model, episode.revision or 1),
             "Case": episode.case_id + (f", repeat {episode.repeat}" if episode.repeat else ""),
             "Result": verdict(episode),
-            "Error": episode.error and episode.error.message,
+            "Error": episode.error.message if episode.error else None,
         }
     )
     if prompt:
