@@ -1,14 +1,18 @@
 """The shape of every list."""
 
 from collections.abc import Callable, Sequence
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from uuid import UUID
 
 from msgspec import Struct
 
 from caseboard.errors import Invalid
 
+if TYPE_CHECKING:
+    from sqlalchemy import Select
+
 T = TypeVar("T")
+Query = TypeVar("Query", bound="Select[*tuple[Any, ...]]")
 DEFAULT_LIMIT = 100
 MAX_LIMIT = 1000
 
@@ -27,8 +31,21 @@ class Paging(Struct, frozen=True):
         try:
             return UUID(self.cursor) if self.cursor else None
         except ValueError:
-            message = "That cursor is not from this list. Pass `next_cursor` as it came."
-            raise Invalid(message, code="bad_cursor", field="cursor") from None
+            raise self.bad_cursor() from None
+
+    def bad_cursor(self) -> Invalid:
+        message = "That cursor is not from this list. Pass `next_cursor` as it came."
+        return Invalid(message, code="bad_cursor", field="cursor")
+
+    def oldest_first(self, query: Query, id_column: Any) -> Query:
+        if after := self.after_id():
+            query = query.where(id_column > after)
+        return query.order_by(id_column).limit(self.limit + 1)
+
+    def newest_first(self, query: Query, id_column: Any) -> Query:
+        if after := self.after_id():
+            query = query.where(id_column < after)
+        return query.order_by(id_column.desc()).limit(self.limit + 1)
 
     def page(self, items: Sequence[T], cursor_of: Callable[[T], object]) -> Page[T]:
         """Cut `items`, fetched with one more than the limit, to a page."""

@@ -45,7 +45,7 @@ class Settings(BaseSettings):
     drain_seconds: float = Field(30, ge=0)
     max_attempts: int = Field(5, ge=1)
     retry_seconds: float = Field(0.5, gt=0)
-    max_throttled_seconds: float = Field(900, gt=0)
+    max_throttled_seconds: float = Field(300, gt=0)
     max_unreachable_seconds: float = Field(60, gt=0)
     max_reply_bytes: int = Field(4 * 2**20, ge=1024)
 

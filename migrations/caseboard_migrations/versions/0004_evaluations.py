@@ -102,6 +102,7 @@ def upgrade() -> None:
         sa.Column("in_flight", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("reserved_microusd", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("started", sa.Boolean(), server_default="false", nullable=False),
+        sa.Column("waiting_since", sa.DateTime(timezone=True), nullable=True),
         sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
         sa.ForeignKeyConstraint(
             ["run_id"], ["runs.id"], name=op.f("batches_run_id_fkey"), ondelete="CASCADE"

@@ -22,7 +22,9 @@ def upgrade() -> None:
         sa.Column("memo", sa.LargeBinary(), nullable=True),
         sa.Column("demands", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("built_for", sa.BigInteger(), server_default="0", nullable=False),
-        sa.Column("checked_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("version", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("built_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("asked_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("read_at", sa.DateTime(timezone=True), server_default=sa.text("now()"), nullable=False),
         sa.ForeignKeyConstraint(
             ["evaluation_id"], ["evaluations.id"], name=op.f("boards_evaluation_id_fkey"), ondelete="CASCADE"
@@ -44,5 +46,6 @@ def upgrade() -> None:
         ),
     )
     op.create_index(op.f("boards_evaluation_id_idx"), "boards", ["evaluation_id"])
+    op.create_index(op.f("boards_read_at_idx"), "boards", ["read_at"])
     op.create_index(op.f("boards_suite_id_idx"), "boards", ["suite_id"])
     confine_to_tenant("boards")

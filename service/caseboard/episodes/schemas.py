@@ -91,7 +91,7 @@ class GradedItem(Struct, kw_only=True):
 
 
 class Episode(EpisodeRow, kw_only=True):
-    """The right answer and the working are withheld until the episode is graded or errored."""
+    """The right answer and the working are withheld until the episode is graded."""
 
     task_version: int
     grader_version: int | None

@@ -20,6 +20,14 @@ from caseboard.store.queue import SHARED_QUEUE, Job, Queue
 TENANT_ROLE = "caseboard_tenant"
 # Connection faults, deadlocks, exhausted resources, shutdowns, and a transaction ended for idling.
 PASSING_SQLSTATES = ("08", "40", "53", "57P", "25P03")
+SESSION_SETTINGS = {
+    "application_name": "caseboard",
+    "timezone": "UTC",
+    "jit": "off",
+    "random_page_cost": "1.1",
+    # A table can grow a thousandfold in seconds, and a plan kept from when it was small would scan it.
+    "plan_cache_mode": "force_custom_plan",
+}
 
 Statement = Executable | str
 AnyRow = Row[*tuple[Any, ...]]
@@ -36,13 +44,17 @@ def to_json(value: Any) -> str:
     return msgspec.json.encode(value).decode()
 
 
+def columns_of(row: AnyRow) -> dict[str, Any]:
+    """With plain strings for keys: msgspec refuses SQLAlchemy's subclass."""
+    return dict(zip(map(str, row._fields), row, strict=True))
+
+
 def create_engine(url: str, connections: int = 2, **server_settings: str) -> AsyncEngine:
     dsn = re.sub(r"^postgres(ql)?\+\w+:", "postgresql:", url)
 
     async def connect() -> Any:
         # asyncpg reads the URL itself, so that every libpq option in it works.
-        options = {"application_name": "caseboard", "jit": "off", "timezone": "UTC", **server_settings}
-        return await asyncpg.connect(dsn, timeout=5, server_settings=options)
+        return await asyncpg.connect(dsn, timeout=5, server_settings=SESSION_SETTINGS | server_settings)
 
     return create_async_engine(
         "postgresql+asyncpg://",
@@ -86,7 +98,9 @@ class Transaction:
         await self.execute("SELECT pg_advisory_xact_lock(hashtextextended(:name, 0))", name=name)
 
     async def try_lock(self, name: str) -> bool:
-        return bool(await self.value("SELECT pg_try_advisory_xact_lock(hashtextextended(:name, 0))", name=name))
+        return bool(
+            await self.value("SELECT pg_try_advisory_xact_lock(hashtextextended(:name, 0))", name=name)
+        )
 
     def enqueue(self, name: str, *args: Any, queue: str = SHARED_QUEUE) -> None:
         """Send a job after the commit: a fast worker would otherwise find no row."""

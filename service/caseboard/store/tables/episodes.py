@@ -45,6 +45,8 @@ episodes = Table(
     Column("holder_id", Uuid),
     # When the sweep should step in: a grade is overdue, or an outside agent has gone silent.
     moment("due_at"),
+    # Failed calls at its present step, as of when a batch last gave it back.
+    Column("attempts", SmallInteger, nullable=False, server_default="0"),
     # How many workers died while they had it.
     Column("crashes", SmallInteger, nullable=False, server_default="0"),
     Column("error_code", Text),
@@ -136,7 +138,7 @@ grades = Table(
     Column("components", JSON, nullable=False),
     Column("tags", ARRAY(Text), nullable=False),
     Column("diagnoses", ARRAY(Text), nullable=False),
-    # An `episodes.grading.Findings`.
+    # An `episodes.findings.Findings`.
     Column("findings", JSONB, nullable=False),
     CheckConstraint("score BETWEEN 0 AND 1", name="grades_score_check"),
 )

@@ -31,7 +31,9 @@ evaluations = Table(
     moment("finished_at"),
     one_of("evaluations", "status", "queued", "running", "paused", "completed", "incomplete", "cancelled"),
     Index(None, "tenant_id", "id"),
-    Index("evaluations_open_idx", "status", postgresql_where=text("status IN ('queued', 'running', 'paused')")),
+    Index(
+        "evaluations_open_idx", "status", postgresql_where=text("status IN ('queued', 'running', 'paused')")
+    ),
 )
 
 runs = Table(
@@ -81,6 +83,8 @@ batches = Table(
     counter("in_flight"),
     counter("reserved_microusd"),
     flag("started"),
+    # Since when the endpoint's limits have refused it every call, which earns it the next turn.
+    moment("waiting_since"),
     moment("expires_at", nullable=False),
 )
 

@@ -1,4 +1,4 @@
-from sqlalchemy import Column, LargeBinary, Table, Text, UniqueConstraint
+from sqlalchemy import Column, Index, LargeBinary, Table, Text, UniqueConstraint
 
 from caseboard.store.tables.columns import (
     counter,
@@ -29,7 +29,12 @@ boards = Table(
     # Readers wait for a new snapshot while `built_for` is behind `demands`.
     counter("demands"),
     counter("built_for"),
-    moment("checked_at"),
+    # The sum of the runs' changes when it was built.
+    counter("version"),
+    moment("built_at"),
+    # When a build was last asked for, which keeps many readers from asking for many.
+    moment("asked_at"),
     created_at("read_at"),
+    Index(None, "read_at"),
     UniqueConstraint("tenant_id", "suite_id", "evaluation_id", "task_id", postgresql_nulls_not_distinct=True),
 )

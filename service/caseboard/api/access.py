@@ -1,0 +1,51 @@
+"""Who may call what. Every route names its access in `opt`; one that does not is closed to all."""
+
+import base64
+import binascii
+from typing import Any
+
+from litestar.connection import ASGIConnection
+from litestar.handlers import BaseRouteHandler
+
+from caseboard.errors import Forbidden, Unauthorized
+from caseboard.tenants.keys import Principal, authenticate
+
+AnyConnection = ASGIConnection[Any, Any, Any, Any]
+
+PUBLIC: dict[str, Any] = {"roles": None}
+PLAY = {"roles": ("admin", "member", "agent")}
+READ = {"roles": ("admin", "member", "reader")}
+WRITE = {"roles": ("admin", "member")}
+ADMIN = {"roles": ("admin",)}
+OPERATOR = {"roles": ("operator",)}
+
+
+async def check_access(connection: AnyConnection, handler: BaseRouteHandler) -> None:
+    roles = handler.opt.get("roles", ())
+    if roles is None:
+        return
+    key = presented_key(connection)
+    if key is None:
+        raise Unauthorized("Send an API key, as `Authorization: Bearer KEY`.", code="missing_api_key")
+    principal = await authenticate(connection.app.state.services, key)
+    require_role(principal, roles)
+    connection.state.principal = principal
+
+
+def require_role(principal: Principal, roles: tuple[str, ...]) -> None:
+    if principal.role not in roles:
+        needed = " or ".join(roles) or "none"
+        raise Forbidden(f"This needs a key with the role {needed}, and yours has the role {principal.role}.")
+
+
+def presented_key(connection: AnyConnection) -> str | None:
+    """A bearer token, or the password of Basic authentication."""
+    scheme, _, credentials = connection.headers.get("Authorization", "").partition(" ")
+    if scheme.lower() == "basic":
+        try:
+            credentials = base64.b64decode(credentials).decode().partition(":")[2]
+        except (binascii.Error, ValueError):
+            return None
+    elif scheme.lower() != "bearer":
+        return None
+    return credentials.strip() or None

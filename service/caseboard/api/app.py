@@ -1,0 +1,51 @@
+"""The HTTP service."""
+
+from litestar import Litestar
+from litestar.datastructures import State
+from litestar.di import Provide
+from litestar.routes import HTTPRoute
+
+from caseboard.api import health, openapi
+from caseboard.api.access import check_access
+from caseboard.api.context import provide_context, provide_paging
+from caseboard.api.problems import render_problem
+from caseboard.api.requests import MAX_BODY_BYTES, StrictRequest, check_url
+from caseboard.episodes import routes as episodes
+from caseboard.evaluations import routes as evaluations
+from caseboard.leaderboards import routes as leaderboards
+from caseboard.models import routes as models
+from caseboard.services import Services
+from caseboard.suites import routes as suites
+from caseboard.tenants import routes as tenants
+
+
+def create_app(services: Services) -> Litestar:
+    app = Litestar(
+        route_handlers=[
+            *health.ROUTES,
+            *tenants.ROUTES,
+            *models.ROUTES,
+            *suites.ROUTES,
+            *evaluations.ROUTES,
+            *episodes.ROUTES,
+            *leaderboards.ROUTES,
+        ],
+        state=State({"services": services}),
+        guards=[check_access, check_url],
+        dependencies={
+            "context": Provide(provide_context, sync_to_thread=False),
+            "paging": Provide(provide_paging, sync_to_thread=False),
+        },
+        exception_handlers={Exception: render_problem},
+        request_class=StrictRequest,
+        request_max_body_size=MAX_BODY_BYTES,
+        openapi_config=openapi.config(),
+        logging_config=None,
+    )
+    app.state.query_names = {
+        handler.fn: {parameter.field_alias for parameter in kwargs_model.expected_query_params}
+        for route in app.routes
+        if isinstance(route, HTTPRoute)
+        for handler, kwargs_model in route.route_handler_map.values()
+    }
+    return app

@@ -1,0 +1,72 @@
+"""What a route is given: who is calling, and transactions confined to their tenant."""
+
+import hashlib
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
+from typing import Annotated, Any, TypeAlias, TypeVar
+from uuid import UUID
+
+import msgspec
+from litestar import Request
+from litestar.di import NamedDependency
+from litestar.params import QueryParameter, SkipValidation
+
+from caseboard.pages import DEFAULT_LIMIT, MAX_LIMIT, Paging
+from caseboard.services import Services
+from caseboard.store.database import TenantTransaction, Transaction, to_json
+from caseboard.tenants.idempotency import earlier_reply, keep_reply
+from caseboard.tenants.keys import Principal
+
+AnyRequest: TypeAlias = Request[Any, Any, Any]
+Created = TypeVar("Created")
+Db = TypeVar("Db", bound=Transaction)
+
+
+class Context:
+    def __init__(self, request: AnyRequest) -> None:
+        self.request = request
+        self.services: Services = request.app.state.services
+
+    @property
+    def principal(self) -> Principal:
+        principal: Principal = self.request.state.principal
+        return principal
+
+    @property
+    def tenant_id(self) -> UUID:
+        assert self.principal.tenant_id is not None
+        return self.principal.tenant_id
+
+    def transaction(self) -> AbstractAsyncContextManager[TenantTransaction]:
+        return self.services.database.tenant(self.tenant_id)
+
+    async def once(self, db: Db, kind: type[Created], create: Callable[[Db], Awaitable[Created]]) -> Created:
+        """Create something, unless a request with the same Idempotency-Key already has."""
+        key = self.request.headers.get("Idempotency-Key")
+        if not key:
+            return await create(db)
+        url = self.request.url
+        fingerprint = hashlib.sha256(
+            f"{url.path}?{url.query}\n".encode() + await self.request.body()
+        ).digest()
+        entry = (self.services.vault, self.principal.tenant_id, key, fingerprint)
+        if (reply := await earlier_reply(db, *entry)) is not None:
+            return msgspec.json.decode(reply, type=kind)
+        created = await create(db)
+        await keep_reply(db, *entry, to_json(created))
+        return created
+
+
+def provide_context(request: AnyRequest) -> Context:
+    return Context(request)
+
+
+def provide_paging(
+    limit: Annotated[int, QueryParameter(ge=1, le=MAX_LIMIT)] = DEFAULT_LIMIT,
+    cursor: Annotated[str | None, QueryParameter(description="The previous page's `next_cursor`.")] = None,
+) -> Paging:
+    return Paging(limit, cursor)
+
+
+WithContext: TypeAlias = NamedDependency[SkipValidation[Context]]
+WithPaging: TypeAlias = NamedDependency[SkipValidation[Paging]]

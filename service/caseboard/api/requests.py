@@ -1,0 +1,73 @@
+"""Strict reading of requests: a mistyped field is refused by name, never guessed at or ignored."""
+
+import re
+from typing import Any
+
+import msgspec
+from litestar import Request
+from litestar.handlers import BaseRouteHandler
+
+from caseboard.api.access import AnyConnection
+from caseboard.errors import CaseboardError, Invalid, suggest
+from caseboard.store.cleaning import clean_json, nests_deeper_than
+
+MAX_BODY_BYTES = 2**20
+MAX_NESTING = 32
+
+_LOCATION = re.compile(r" - at `\$\.?(.*)`$")
+_NAMED_FIELD = re.compile(r"(unknown|required) field `(.*)`", re.DOTALL)
+
+
+class StrictRequest(Request[Any, Any, Any]):
+    """Decodes a handler's `data` itself, because Litestar would take "5" for 5 and 1 for true."""
+
+    async def json(self) -> Any:
+        field = self.route_handler.parsed_data_field
+        return decode_strictly(await self.body(), field.annotation if field else Any)
+
+
+def decode_strictly(body: bytes, kind: Any) -> Any:
+    try:
+        value = msgspec.json.decode(body.removeprefix(b"\xef\xbb\xbf"))
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        cause = "it nests too deeply" if isinstance(error, RecursionError) else error
+        raise CaseboardError(f"The body is not valid JSON: {cause}.", code="bad_json") from None
+    if nests_deeper_than(value, MAX_NESTING):
+        raise Invalid(f"The body nests more than {MAX_NESTING} levels deep.", code="too_deep")
+    if clean_json(value) != value:
+        field = (
+            next((k for k, v in value.items() if clean_json(v) != v), None)
+            if isinstance(value, dict)
+            else None
+        )
+        raise Invalid("Text cannot hold the NUL character.", field=field)
+    try:
+        return msgspec.convert(value, kind)
+    except msgspec.ValidationError as error:
+        raise _explain(str(error), kind) from None
+
+
+async def check_url(connection: AnyConnection, handler: BaseRouteHandler) -> None:
+    """A misspelt filter would otherwise give a list that only looks filtered."""
+    query = connection.query_params
+    if any("\0" in text for text in (connection.scope["path"], *query, *query.values())):
+        raise Invalid("A URL cannot hold the NUL character.")
+    if query and connection.scope["path"].startswith("/v1/"):
+        route_parameters = connection.app.state.query_names[handler.fn]
+        for name in query.keys() - route_parameters:
+            hint = suggest(name, route_parameters) if route_parameters else "This route takes none."
+            raise Invalid(
+                f"Unknown query parameter {name[:100]!r}. {hint}", code="unknown_field", field=name[:100]
+            )
+
+
+def _explain(fault: str, kind: Any) -> Invalid:
+    located = _LOCATION.search(fault)
+    path, fault = (located[1], fault[: located.start()]) if located else ("", fault)
+    if named := _NAMED_FIELD.search(fault):
+        field = f"{path}.{named[2][:100]}".removeprefix(".")
+        if named[1] == "required":
+            return Invalid(f"{field} is required.", code="missing_field", field=field)
+        hint = "" if path else f" {suggest(field, getattr(kind, '__struct_fields__', ()))}"
+        return Invalid(f"Unknown field {field!r}.{hint}", code="unknown_field", field=field)
+    return Invalid(f"{path or 'The body'}: {fault[:1].lower()}{fault[1:300]}.", field=path or None)

@@ -1,0 +1,26 @@
+"""What a grade found beyond its score, kept compact because every episode has one."""
+
+from msgspec import Struct
+
+from caseboard.tasks import Grade
+
+
+class StoredItem(Struct, array_like=True):
+    id: str
+    expected: str
+    given: str | None
+    correct: bool
+    tags: tuple[str, ...]
+
+
+class Findings(Struct, omit_defaults=True):
+    items: list[StoredItem] = []
+    harm: dict[str, float] = {}
+    """Harms of 0 are left out."""
+
+
+def findings_of(grade: Grade) -> Findings:
+    return Findings(
+        [StoredItem(item.id, item.expected, item.given, item.correct, item.tags) for item in grade.items],
+        {name: amount for name, amount in grade.harm.items() if amount},
+    )

@@ -1,0 +1,120 @@
+"""Every answer becomes a submission here, whether a model, a session or a file gave it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+from uuid import UUID
+
+import msgspec
+from msgspec import Struct
+
+from caseboard.models.usage import Usage
+from caseboard.store.cleaning import clean_json
+from caseboard.store.database import AnyRow, Transaction, to_json
+from caseboard.tasks.turns import ToolCall, Turn
+
+GRADE_OVERDUE_SECONDS = 5
+TURN_COLUMNS = "reply, action, tool_calls, finish_reason, refusal, provider_state"
+
+
+class NewSubmission(Struct, kw_only=True):
+    episode_id: UUID
+    step: int
+    turn: Turn
+    """Already through `clean_turn`, so that what is judged is what is stored."""
+    final: bool
+    cleaned: bool = False
+    reasoning: str | None = None
+    served_by: str | None = None
+    params: Any = None
+    usage: Usage | None = None
+    latency_ms: int | None = None
+    cost_microusd: int | None = None
+
+
+def clean_turn(turn: Turn) -> Turn:
+    """A turn that Postgres can store. It equals the original unless something was replaced."""
+    calls = tuple(
+        ToolCall(*map(clean_json, (call.name, call.arguments, call.id))) for call in turn.tool_calls
+    )
+    return Turn(
+        reply=clean_json(turn.reply),
+        action=clean_json(turn.action),
+        tool_calls=calls,
+        finish_reason=clean_json(turn.finish_reason),
+        refusal=clean_json(turn.refusal),
+        provider_state=clean_json(turn.provider_state),
+    )
+
+
+def turn_of(row: AnyRow) -> Turn:
+    """From a row with `TURN_COLUMNS`."""
+    calls = msgspec.convert(row.tool_calls, tuple[ToolCall, ...]) if row.tool_calls else ()
+    return Turn(row.reply, row.action, calls, row.finish_reason, row.refusal, row.provider_state)
+
+
+async def load_turns(db: Transaction, episode_ids: Sequence[UUID]) -> dict[UUID, list[Turn]]:
+    turns: dict[UUID, list[Turn]] = defaultdict(list)
+    if episode_ids:
+        for row in await db.rows(
+            f"SELECT episode_id, {TURN_COLUMNS} FROM submissions WHERE episode_id = ANY(:ids) ORDER BY step",
+            ids=episode_ids,
+        ):
+            turns[row.episode_id].append(turn_of(row))
+    return turns
+
+
+_STORE = f"""
+    WITH given AS (
+        SELECT * FROM json_to_recordset(CAST(:rows AS json)) AS given (
+            episode_id uuid, step smallint, final boolean, cleaned boolean,
+            reply text, action json, tool_calls json, finish_reason text, refusal text, provider_state json,
+            reasoning text, served_by text, params json, latency_ms int, cost_microusd bigint,
+            input_tokens int, output_tokens int, cache_read_tokens int, cache_write_tokens int,
+            reasoning_tokens int
+        )
+    ), advanced AS (
+        UPDATE episodes AS e SET
+            step = e.step + 1,
+            attempts = 0,
+            crashes = 0,
+            status = CASE WHEN final THEN 'submitted' ELSE status END,
+            holder_id = CASE WHEN final THEN NULL ELSE holder_id END,
+            due_at = CASE WHEN final THEN now() + interval '{GRADE_OVERDUE_SECONDS} s' ELSE due_at END,
+            cost_microusd = given.cost_microusd + CASE WHEN e.step = 0 THEN 0 ELSE e.cost_microusd END,
+            latency_ms = given.latency_ms + CASE WHEN e.step = 0 THEN 0 ELSE e.latency_ms END
+        FROM given
+        WHERE e.id = ANY(:ids) AND e.id = given.episode_id AND e.step = given.step
+            AND status IN ('pending', 'running')
+        RETURNING e.tenant_id, given.*
+    )
+    INSERT INTO submissions ({{columns}}) SELECT {{columns}} FROM advanced
+    RETURNING episode_id
+""".format(
+    columns=f"""
+        tenant_id, episode_id, step, cleaned, {TURN_COLUMNS}, reasoning, served_by, params, latency_ms,
+        cost_microusd, {", ".join(Usage.__struct_fields__)}
+    """
+)
+
+
+async def store_submissions(db: Transaction, submissions: Sequence[NewSubmission]) -> set[UUID]:
+    """Returns the episodes that took theirs: one whose step was already answered takes nothing.
+
+    Give at most one for each episode. The caller has final ones graded; if it fails to, the sweep does.
+    """
+    if not submissions:
+        return set()
+    rows = to_json([_columns(submission) for submission in submissions])
+    return set(await db.values(_STORE, rows=rows, ids=[submission.episode_id for submission in submissions]))
+
+
+def _columns(submission: NewSubmission) -> dict[str, Any]:
+    columns = msgspec.structs.asdict(submission)
+    columns |= msgspec.structs.asdict(columns.pop("turn"))
+    if usage := columns.pop("usage"):
+        columns |= msgspec.structs.asdict(usage)
+    for name in ("reasoning", "served_by"):
+        columns[name] = clean_json(columns[name])
+    columns["tool_calls"] = columns["tool_calls"] or None
+    return {name: value for name, value in columns.items() if value is not None}

@@ -1,0 +1,181 @@
+"""An evaluation's status follows from its runs. Only `_set_status` changes it."""
+
+from collections.abc import Sequence
+from uuid import UUID
+
+from sqlalchemy import select
+
+from caseboard.episodes.grading import GRADER_FAILED
+from caseboard.errors import Conflict
+from caseboard.evaluations.caps import require_bounded_cost
+from caseboard.evaluations.queries import find_evaluation, find_runs, get_evaluation, remaining
+from caseboard.evaluations.schemas import ACTIVE, OPEN, Evaluation, Status
+from caseboard.leaderboards.snapshots import outdate_boards, prepare_board
+from caseboard.money import to_microusd
+from caseboard.store.database import AnyRow, TenantTransaction, Transaction
+from caseboard.store.tables.evaluations import evaluations, runs
+from caseboard.store.tables.models import model_revisions
+from caseboard.tenants.spend import lock_spending
+
+PAUSED_BY_USER = "paused_by_user"
+
+
+async def settle(db: Transaction, evaluation_id: UUID) -> None:
+    """Bring the status in line with the runs. Safe to call at any time."""
+    evaluation = await _lock(db, evaluation_id)
+    if evaluation is None or evaluation.status == "cancelled":
+        return
+    its_runs = await find_runs(db, evaluation_id)
+    unfinished = [run for run in its_runs if remaining(run)]
+    if not unfinished:
+        errored, total = sum(run.errored for run in its_runs), sum(run.total for run in its_runs)
+        reason = f"{errored:,} of {total:,} episodes errored. Resume to run them again." if errored else None
+        await _set_status(db, evaluation, "incomplete" if errored else "completed", reason)
+    elif not all(run.pause_code for run in unfinished):
+        await _set_status(db, evaluation, "queued" if evaluation.planned_cases == 0 else "running")
+    elif any(run.pause_code == PAUSED_BY_USER for run in unfinished) or not await _busy(db, unfinished):
+        await _set_status(db, evaluation, "paused", _why_paused(unfinished))
+
+
+async def pause_evaluation(db: TenantTransaction, evaluation_id: UUID) -> Evaluation:
+    """No new call starts. Those in flight finish and are kept."""
+    await _require(db, evaluation_id, OPEN, "paused")
+    await db.execute(
+        """
+        UPDATE runs SET pause_code = :code, pause_reason = 'Paused on request.', paused_at = now()
+        WHERE evaluation_id = :id AND pause_code IS NULL
+        """,
+        id=evaluation_id,
+        code=PAUSED_BY_USER,
+    )
+    await settle(db, evaluation_id)
+    return await get_evaluation(db, evaluation_id)
+
+
+async def resume_evaluation(db: TenantTransaction, evaluation_id: UUID) -> Evaluation:
+    """Lift every pause and try errored episodes again. A reply whose grader failed is not paid for twice."""
+    await _require(db, evaluation_id, (*OPEN, "incomplete", "completed"), "resumed")
+    await db.execute(
+        """
+        WITH retried AS (
+            UPDATE episodes SET
+                status = CASE WHEN error_code = :grader_failed THEN 'submitted' ELSE 'pending' END,
+                due_at = CASE WHEN error_code = :grader_failed THEN now() END,
+                attempts = 0, crashes = 0, error_code = NULL, error_message = NULL
+            WHERE status = 'errored'
+                AND run_id IN (SELECT id FROM runs WHERE evaluation_id = :id AND errored > 0)
+            RETURNING run_id
+        )
+        UPDATE runs SET
+            errored = errored - (SELECT count(*) FROM retried WHERE run_id = runs.id),
+            pause_code = NULL, pause_reason = NULL, paused_at = NULL
+        WHERE evaluation_id = :id
+        """,
+        id=evaluation_id,
+        grader_failed=GRADER_FAILED,
+    )
+    await settle(db, evaluation_id)
+    db.enqueue("dispatch")
+    return await get_evaluation(db, evaluation_id)
+
+
+async def cancel_evaluation(db: TenantTransaction, evaluation_id: UUID) -> Evaluation:
+    """Final. Calls in flight finish, and their results are kept."""
+    await _set_status(db, await _require(db, evaluation_id, (*OPEN, "cancelled"), "cancelled"), "cancelled")
+    return await get_evaluation(db, evaluation_id)
+
+
+async def change_cap(db: TenantTransaction, evaluation_id: UUID, max_cost_usd: float | None) -> Evaluation:
+    await find_evaluation(db, evaluation_id)
+    if max_cost_usd is not None:
+        models = await db.rows(
+            select(model_revisions).join(runs).where(runs.c.evaluation_id == evaluation_id)
+        )
+        require_bounded_cost(models, "A cost cap", field="max_cost_usd")
+    await lift_pauses(db, db.tenant_id, "cost_cap", evaluation_id)
+    await db.execute(
+        "UPDATE evaluations SET max_cost_microusd = :cap WHERE id = :id",
+        id=evaluation_id,
+        cap=to_microusd(max_cost_usd),
+    )
+    return await get_evaluation(db, evaluation_id)
+
+
+async def lift_pauses(db: Transaction, tenant_id: UUID, code: str, evaluation_id: UUID | None = None) -> None:
+    """Let runs that money paused try again. If the next call still does not fit, they pause again."""
+    # Holding this, no worker can pause a run on the old figure.
+    await lock_spending(db, tenant_id)
+    paused = select(runs.c.evaluation_id).where(runs.c.tenant_id == tenant_id, runs.c.pause_code == code)
+    if evaluation_id:
+        paused = paused.where(runs.c.evaluation_id == evaluation_id)
+    for paused_id in sorted(set(await db.values(paused))):
+        await _lock(db, paused_id)
+        await db.execute(
+            """
+            UPDATE runs SET pause_code = NULL, pause_reason = NULL, paused_at = NULL
+            WHERE evaluation_id = :id AND pause_code = :code
+            """,
+            id=paused_id,
+            code=code,
+        )
+        await settle(db, paused_id)
+        db.enqueue("dispatch")
+
+
+async def _lock(db: Transaction, evaluation_id: UUID) -> AnyRow | None:
+    return await db.first(
+        select(evaluations).where(evaluations.c.id == evaluation_id).with_for_update(key_share=True)
+    )
+
+
+async def _require(
+    db: TenantTransaction, evaluation_id: UUID, statuses: Sequence[Status], verb: str
+) -> AnyRow:
+    evaluation = await _lock(db, evaluation_id) or await find_evaluation(db, evaluation_id)
+    if evaluation.status not in statuses:
+        raise Conflict(
+            f"The evaluation is {evaluation.status}, so it cannot be {verb}.", code="evaluation_ended"
+        )
+    return evaluation
+
+
+async def _busy(db: Transaction, its_runs: Sequence[AnyRow]) -> bool:
+    """Whether calls or grades are still on their way."""
+    return bool(
+        await db.value(
+            """
+            SELECT EXISTS (SELECT FROM batches WHERE run_id = ANY(:run_ids))
+                OR EXISTS (
+                    SELECT FROM episodes
+                    WHERE due_at IS NOT NULL AND status = 'submitted' AND run_id = ANY(:run_ids)
+                )
+            """,
+            run_ids=[run.id for run in its_runs],
+        )
+    )
+
+
+def _why_paused(paused: Sequence[AnyRow]) -> str:
+    if len({run.pause_reason for run in paused}) == 1:
+        return str(paused[0].pause_reason)
+    return " ".join(f"{run.name}: {run.pause_reason}" for run in paused)
+
+
+async def _set_status(db: Transaction, evaluation: AnyRow, status: Status, reason: str | None = None) -> None:
+    if (evaluation.status, evaluation.status_reason) == (status, reason):
+        return
+    await db.execute(
+        """
+        UPDATE evaluations
+        SET status = :status, status_reason = :reason, finished_at = CASE WHEN :ended THEN now() END
+        WHERE id = :id
+        """,
+        id=evaluation.id,
+        status=status,
+        reason=reason,
+        ended=status not in OPEN,
+    )
+    if status not in ACTIVE:
+        # Committed with the status, so that whoever reads the one gets an exact board.
+        await outdate_boards(db, evaluation.tenant_id, evaluation.id)
+        await prepare_board(db, evaluation)

@@ -1,0 +1,101 @@
+"""Writes an evaluation's episodes, a chunk at a time and case by case, so that all tasks advance together."""
+
+from typing import Any
+from uuid import UUID
+
+from caseboard.evaluations.lifecycle import settle
+from caseboard.evaluations.queries import find_runs
+from caseboard.store.database import Transaction
+from caseboard.suites.parts import read_parts
+
+# The first is small, so that calls start at once.
+FIRST_CHUNK_EPISODES = 1000
+CHUNK_EPISODES = 4000
+_POSITION_BITS = 32
+
+_WANTED = """
+    SELECT
+        CAST(:prefix || lpad(to_hex((slot * :repeats + repeat) * :runs + position - 1), 8, '0') AS uuid)
+            AS id,
+        run_id, revision_id, case_set_id, case_number, repeat
+    FROM unnest(CAST(:slots AS bigint[]), CAST(:sets AS int[]), CAST(:numbers AS bigint[]))
+            AS cases (slot, case_set_id, case_number),
+        generate_series(0, CAST(:repeats AS int) - 1) AS repeat,
+        unnest(CAST(:run_ids AS uuid[]), CAST(:revision_ids AS uuid[])) WITH ORDINALITY
+            AS models (run_id, revision_id, position)
+"""
+_INSERT = """
+    INSERT INTO episodes (id, tenant_id, run_id, revision_id, case_set_id, case_number, repeat)
+    SELECT id, :tenant_id, run_id, revision_id, case_set_id, case_number, repeat FROM wanted
+"""
+_WRITE = f"WITH wanted AS ({_WANTED}) {_INSERT} ORDER BY id"
+# The oldest episodes are taken, whatever they scored.
+_WRITE_OR_REUSE = f"""
+    WITH wanted AS (
+        SELECT *, (
+            SELECT id FROM episodes AS e
+            WHERE status = 'graded' AND e.revision_id = w.revision_id
+                AND e.case_set_id = w.case_set_id AND e.case_number = w.case_number
+            ORDER BY id OFFSET w.repeat LIMIT 1
+        ) AS earlier_id
+        FROM ({_WANTED}) AS w
+    ), linked AS (
+        INSERT INTO reused_episodes (tenant_id, run_id, episode_id)
+        SELECT :tenant_id, run_id, earlier_id FROM wanted WHERE earlier_id IS NOT NULL
+        RETURNING run_id
+    ), written AS ({_INSERT} WHERE earlier_id IS NULL ORDER BY id)
+    UPDATE runs SET graded = graded + links, reused = reused + links, changes = changes + 1
+    FROM (SELECT run_id, count(*) AS links FROM linked GROUP BY run_id) AS counted
+    WHERE id = run_id
+"""
+
+
+def episode_id_range(evaluation_id: UUID) -> tuple[UUID, UUID]:
+    """An episode's id is its evaluation's with the last bits replaced by its position."""
+    first = evaluation_id.int >> _POSITION_BITS << _POSITION_BITS
+    return UUID(int=first), UUID(int=first + 2**_POSITION_BITS - 1)
+
+
+async def plan_chunk(db: Transaction, evaluation_id: UUID, start: int) -> None:
+    """Write the chunk that begins at case `start` of each task, unless it exists, and ask for the next."""
+    evaluation = await db.first(
+        """
+        SELECT e.tenant_id, repeats, reuse, parts FROM evaluations AS e JOIN suites ON suites.id = suite_id
+        WHERE e.id = :id AND planned_cases = :start AND status <> 'cancelled'
+        FOR NO KEY UPDATE OF e
+        """,
+        id=evaluation_id,
+        start=start,
+    )
+    if evaluation is None:
+        return
+    parts, runs = read_parts(evaluation.parts), await find_runs(db, evaluation_id)
+    episodes_per_case = len(parts) * evaluation.repeats * len(runs)
+    end = start + max(1, (CHUNK_EPISODES if start else FIRST_CHUNK_EPISODES) // episodes_per_case)
+    cases: list[Any] = [
+        (index * len(parts) + position, part.case_set_id, number)
+        for position, part in enumerate(parts)
+        for index, number in enumerate(part.numbers[start:end], start)
+    ]
+    slots, sets, numbers = zip(*cases, strict=True)
+    await db.execute(
+        _WRITE_OR_REUSE if evaluation.reuse else _WRITE,
+        tenant_id=evaluation.tenant_id,
+        prefix=evaluation_id.hex[: -_POSITION_BITS // 4],
+        repeats=evaluation.repeats,
+        runs=len(runs),
+        slots=slots,
+        sets=sets,
+        numbers=numbers,
+        run_ids=[run.id for run in runs],
+        revision_ids=[run.revision_id for run in runs],
+    )
+    more = end < max(part.count for part in parts)
+    await db.execute(
+        "UPDATE evaluations SET planned_cases = :end WHERE id = :id",
+        id=evaluation_id,
+        end=end if more else None,
+    )
+    await settle(db, evaluation_id)
+    if more:
+        db.enqueue("plan", evaluation_id, end)

@@ -1,0 +1,144 @@
+"""Reading evaluations. A run is one model's share of an evaluation, and holds its counts."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from uuid import UUID
+
+from msgspec import structs
+from sqlalchemy import select
+
+from caseboard.errors import NotFound
+from caseboard.evaluations.schemas import Counts, ErrorGroup, Evaluation, ModelProgress, Status
+from caseboard.models.queries import source_of
+from caseboard.money import to_usd
+from caseboard.pages import Page, Paging
+from caseboard.store.database import AnyRow, TenantTransaction, Transaction
+from caseboard.store.tables.evaluations import evaluations, runs
+from caseboard.store.tables.models import model_revisions
+from caseboard.store.tables.suites import suites
+from caseboard.tenants.spend import Spend
+
+_EVALUATIONS = select(evaluations, suites.c.name.label("suite"), suites.c.parts).join(
+    suites, suites.c.id == evaluations.c.suite_id
+)
+_RUNS = (
+    select(runs, model_revisions.c.name, model_revisions.c.revision, model_revisions.c.provider)
+    .join(model_revisions, model_revisions.c.id == runs.c.revision_id)
+    .order_by(runs.c.position)
+)
+
+
+async def find_evaluation(db: TenantTransaction, evaluation_id: UUID) -> AnyRow:
+    """The row of `evaluations`, with its suite's name (`suite`) and `parts`."""
+    row = await db.first(
+        _EVALUATIONS.where(evaluations.c.tenant_id == db.tenant_id, evaluations.c.id == evaluation_id)
+    )
+    if row is None:
+        raise NotFound(f"No evaluation {evaluation_id}.", code="unknown_evaluation")
+    return row
+
+
+async def find_runs(db: Transaction, *evaluation_ids: UUID) -> Sequence[AnyRow]:
+    """Rows of `runs`, with their model's `name`, `revision` and `provider`."""
+    return await db.rows(_RUNS.where(runs.c.evaluation_id.in_(evaluation_ids)))
+
+
+async def get_evaluation(db: TenantTransaction, evaluation_id: UUID) -> Evaluation:
+    return describe_evaluation(await find_evaluation(db, evaluation_id), await find_runs(db, evaluation_id))
+
+
+async def list_evaluations(
+    db: TenantTransaction, paging: Paging, status: Status | None = None
+) -> Page[Evaluation]:
+    query = _EVALUATIONS.where(evaluations.c.tenant_id == db.tenant_id)
+    if status:
+        query = query.where(evaluations.c.status == status)
+    page = paging.page(await db.rows(paging.newest_first(query, evaluations.c.id)), lambda row: row.id)
+    runs_of = defaultdict(list)
+    for run in await find_runs(db, *(row.id for row in page.data)):
+        runs_of[run.evaluation_id].append(run)
+    return Page([describe_evaluation(row, runs_of[row.id]) for row in page.data], page.next_cursor)
+
+
+async def group_errors(db: TenantTransaction, evaluation_id: UUID) -> list[ErrorGroup]:
+    await find_evaluation(db, evaluation_id)
+    failing = {run.id: run for run in await find_runs(db, evaluation_id) if run.errored}
+    rows = await db.rows(
+        """
+        SELECT run_id, error_code, min(error_message) AS message, count(*) AS episodes
+        FROM episodes WHERE run_id = ANY(:run_ids) AND status = 'errored'
+        GROUP BY run_id, error_code ORDER BY episodes DESC, error_code, run_id
+        """,
+        run_ids=list(failing),
+    )
+    return [
+        ErrorGroup(
+            model=failing[row.run_id].name,
+            revision=failing[row.run_id].revision,
+            code=row.error_code,
+            message=row.message,
+            episodes=row.episodes,
+        )
+        for row in rows
+    ]
+
+
+def remaining(run: AnyRow) -> int:
+    return int(run.total - run.graded - run.errored)
+
+
+def describe_evaluation(row: AnyRow, its_runs: Sequence[AnyRow]) -> Evaluation:
+    models = [_describe_run(run, row.status) for run in its_runs]
+    usage = Spend.total([Spend.of(run) for run in its_runs]).describe()
+    if all(model.source == "self_reported" for model in models):
+        usage.cost_usd = None
+    return Evaluation(
+        id=row.id,
+        status=row.status,
+        status_reason=row.status_reason,
+        suite=row.suite,
+        repeats=row.repeats,
+        reuse=row.reuse,
+        max_cost_usd=to_usd(row.max_cost_microusd),
+        models=models,
+        counts=Counts(
+            **{
+                name: sum(getattr(model.counts, name) for model in models)
+                for name in Counts.__struct_fields__
+            }
+        ),
+        usage=usage,
+        created_at=row.created_at,
+        finished_at=row.finished_at,
+    )
+
+
+def _describe_run(run: AnyRow, evaluation_status: Status) -> ModelProgress:
+    left = remaining(run)
+    status: Status
+    if not left:
+        status = "incomplete" if run.errored else "completed"
+    elif run.pause_code and evaluation_status != "cancelled":
+        status = "paused"
+    else:
+        status = evaluation_status
+    cancelled = left if status == "cancelled" else 0
+    usage = Spend.of(run).describe()
+    return ModelProgress(
+        model=run.name,
+        revision=run.revision,
+        source=source_of(run.provider),
+        status=status,
+        status_code=run.pause_code if status == "paused" else None,
+        status_reason=run.pause_reason if status == "paused" else None,
+        counts=Counts(
+            total=run.total,
+            pending=left - cancelled,
+            graded=run.graded,
+            errored=run.errored,
+            cancelled=cancelled,
+            reused=run.reused,
+        ),
+        # What an outside agent spent is not known here.
+        usage=structs.replace(usage, cost_usd=None) if run.provider == "external" else usage,
+    )

@@ -1,0 +1,112 @@
+"""Accepting an evaluation. Its episodes are written later, so a million are accepted as fast as one."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+from sqlalchemy import func, insert, select
+
+from caseboard.errors import Invalid, TooMany
+from caseboard.evaluations.caps import require_bounded_cost
+from caseboard.evaluations.queries import get_evaluation
+from caseboard.evaluations.schemas import MAX_EPISODES, OPEN, Evaluation, NewEvaluation
+from caseboard.models.queries import find_revision
+from caseboard.money import to_microusd
+from caseboard.settings import Settings
+from caseboard.store.database import AnyRow, TenantTransaction
+from caseboard.store.ids import new_id
+from caseboard.store.tables.evaluations import evaluations, runs
+from caseboard.store.tables.tenants import tenants
+from caseboard.suites.parts import Part, read_parts
+from caseboard.suites.queries import find_suite, suite_of_seeds
+
+
+class Resolved(Struct):
+    """What a request names, found and checked."""
+
+    suite: AnyRow
+    parts: list[Part]
+    models: list[AnyRow]
+    episodes_per_model: int
+
+
+async def submit_evaluation(db: TenantTransaction, settings: Settings, new: NewEvaluation) -> Evaluation:
+    resolved = await resolve(db, new)
+    await _check_quota(db, settings, resolved.episodes_per_model * len(resolved.models))
+    evaluation_id = new_id()
+    await db.execute(
+        insert(evaluations).values(
+            id=evaluation_id,
+            tenant_id=db.tenant_id,
+            suite_id=resolved.suite.id,
+            repeats=new.repeats,
+            reuse=new.reuse,
+            max_cost_microusd=to_microusd(new.max_cost_usd),
+        )
+    )
+    shared = {"tenant_id": db.tenant_id, "evaluation_id": evaluation_id, "total": resolved.episodes_per_model}
+    its_runs = [
+        {"id": new_id(), "revision_id": model.id, "position": position, **shared}
+        for position, model in enumerate(resolved.models)
+    ]
+    await db.execute(insert(runs).values(its_runs))
+    db.enqueue("plan", evaluation_id, 0)
+    return await get_evaluation(db, evaluation_id)
+
+
+async def resolve(db: TenantTransaction, new: NewEvaluation) -> Resolved:
+    if new.suite is None:
+        suite = await suite_of_seeds(db, new.tasks, new.seeds)
+    elif new.tasks is None and new.seeds is None:
+        suite = await find_suite(db, new.suite, field="suite")
+    else:
+        raise Invalid("Give a suite, or tasks and seeds, but not both.", field="suite")
+    if suite.archived_at:
+        raise Invalid(f"The suite {suite.name!r} is archived. Create it again to use it.", field="suite")
+    parts = read_parts(suite.parts)
+    found = [await find_revision(db, reference, field="models") for reference in new.models]
+    models = list({model.id: model for model in found}.values())
+    for model in models:
+        _check_playable(model, parts)
+
+    episodes_per_model = sum(part.count for part in parts) * new.repeats
+    if episodes_per_model * len(models) > MAX_EPISODES:
+        raise Invalid(
+            f"That is {episodes_per_model * len(models):,} episodes, and an evaluation holds at most "
+            f"{MAX_EPISODES:,}. Ask for fewer seeds, repeats or models.",
+            code="too_many_episodes",
+            field="seeds",
+        )
+    if new.max_cost_usd is not None:
+        require_bounded_cost(models, "A cost cap", field="max_cost_usd")
+    elif (
+        await db.value(select(tenants.c.monthly_budget_microusd).where(tenants.c.id == db.tenant_id))
+        is not None
+    ):
+        require_bounded_cost(models, "The monthly budget", field="models")
+    return Resolved(suite, parts, models, episodes_per_model)
+
+
+def _check_playable(model: AnyRow, parts: Sequence[Part]) -> None:
+    if model.archived_at:
+        raise Invalid(f"The model {model.name!r} is archived. Add it again to use it.", field="models")
+    for task in (part.task for part in parts):
+        if model.provider == "baseline" and model.model not in task.strategies:
+            message = f"{model.name} cannot play {task.id!r}, which has no {model.model!r} strategy."
+            raise Invalid(message, code="no_strategy", field="models")
+
+
+async def _check_quota(db: TenantTransaction, settings: Settings, episodes: int) -> None:
+    await db.lock(f"quota:{db.tenant_id}")
+    own_quota = await db.value(select(tenants.c.max_queued_episodes).where(tenants.c.id == db.tenant_id))
+    quota = own_quota or settings.max_queued_episodes
+    queued = await db.value(
+        select(func.coalesce(func.sum(runs.c.total - runs.c.graded - runs.c.errored), 0))
+        .select_from(runs.join(evaluations))
+        .where(evaluations.c.tenant_id == db.tenant_id, evaluations.c.status.in_(OPEN))
+    )
+    if queued + episodes > quota:
+        raise TooMany(
+            f"This adds {episodes:,} episodes to the {queued:,} waiting, and your quota is {quota:,}. "
+            "Ask for fewer, let some finish, or cancel an evaluation.",
+            code="episode_quota",
+        )

@@ -1,0 +1,70 @@
+"""Finding models. A reference is a name, or `name@2` for one revision."""
+
+import re
+
+import msgspec
+from sqlalchemy import select
+
+from caseboard.errors import Invalid, NotFound, suggest
+from caseboard.models.endpoint import Endpoint, Price
+from caseboard.models.schemas import Model, Source
+from caseboard.pages import Page, Paging
+from caseboard.store.database import AnyRow, TenantTransaction, columns_of
+from caseboard.store.encryption import Vault
+from caseboard.store.tables.models import model_revisions as revisions
+
+REVISION_REFERENCE = re.compile(r"(.+)@([0-9]{1,9})")
+_SOURCES: dict[str, Source] = {"baseline": "baseline", "external": "self_reported"}
+
+
+def source_of(provider: str) -> Source:
+    return _SOURCES.get(provider, "endpoint")
+
+
+async def find_revision(db: TenantTransaction, reference: str, field: str | None = None) -> AnyRow:
+    """The row of `model_revisions`. Pass `field` when the reference came in a request's body."""
+    numbered = REVISION_REFERENCE.fullmatch(reference)
+    name = numbered[1] if numbered else reference
+    own = revisions.c.tenant_id == db.tenant_id
+    which = revisions.c.revision == int(numbered[2]) if numbered else revisions.c.current
+    if row := await db.first(select(revisions).where(own, revisions.c.name == name, which)):
+        return row
+    names = await db.values(select(revisions.c.name).where(own, revisions.c.current))
+    hint = f"Use {name!r} for the current revision." if name in names else suggest(name, names)
+    error = Invalid if field else NotFound
+    raise error(f"No model {reference[:200]!r}. {hint}", code="unknown_model", field=field)
+
+
+async def list_models(
+    db: TenantTransaction, paging: Paging, *, archived: bool = False, all_revisions: bool = False
+) -> Page[Model]:
+    query = select(revisions).where(revisions.c.tenant_id == db.tenant_id)
+    if not archived:
+        query = query.where(revisions.c.archived_at.is_(None))
+    if not all_revisions:
+        query = query.where(revisions.c.current)
+    page = paging.page(await db.rows(paging.oldest_first(query, revisions.c.id)), lambda row: row.id)
+    return Page([describe_model(row) for row in page.data], page.next_cursor)
+
+
+def describe_model(row: AnyRow) -> Model:
+    derived = {
+        "source": source_of(row.provider),
+        "has_api_key": row.api_key_encrypted is not None,
+        "archived": row.archived_at is not None,
+    }
+    return msgspec.convert(columns_of(row) | derived, Model)
+
+
+def endpoint_of(row: AnyRow, vault: Vault | None = None) -> Endpoint:
+    """Without a vault it has no key, which is enough to price calls."""
+    return Endpoint(
+        provider=row.provider,
+        preset=row.preset,
+        model=row.model,
+        base_url=row.base_url,
+        api_key=vault.decrypt(row.api_key_encrypted) if vault and row.api_key_encrypted else None,
+        params=row.params,
+        timeout_seconds=row.timeout_seconds,
+        price=msgspec.convert(row.price, Price) if row.price else None,
+    )

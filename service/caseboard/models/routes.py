@@ -1,0 +1,60 @@
+from litestar import Router, delete, get, patch, post
+from litestar.params import FromPath, FromQuery
+
+from caseboard.api.access import READ, WRITE
+from caseboard.api.context import WithContext, WithPaging
+from caseboard.models import queries, revisions
+from caseboard.models.schemas import Model, ModelChange, NewModel
+from caseboard.pages import Page
+
+# A name may hold slashes.
+ONE = "/{name:path}"
+
+
+@post(opt=WRITE)
+async def add_model(context: WithContext, data: NewModel) -> Model:
+    """Add a model. A name that exists gets a new revision only if something that affects answers differs."""
+    async with context.transaction() as db:
+        return await context.once(db, Model, lambda db: revisions.register_model(db, context.services, data))
+
+
+@get(opt=READ)
+async def list_models(
+    context: WithContext,
+    paging: WithPaging,
+    archived: FromQuery[bool] = False,
+    all_revisions: FromQuery[bool] = False,
+) -> Page[Model]:
+    """The current revision of each model. The two flags add the archived ones and earlier revisions."""
+    async with context.transaction() as db:
+        return await queries.list_models(db, paging, archived=archived, all_revisions=all_revisions)
+
+
+@get(ONE, opt=READ)
+async def get_model(context: WithContext, name: FromPath[str]) -> Model:
+    """A model's current revision, or with `name@2` an earlier one."""
+    async with context.transaction() as db:
+        return queries.describe_model(await queries.find_revision(db, name.removeprefix("/")))
+
+
+@patch(ONE, opt=WRITE)
+async def change_model(context: WithContext, name: FromPath[str], data: ModelChange) -> Model:
+    """Change a key, limits or a price in place. Running evaluations take them up at once."""
+    async with context.transaction() as db:
+        return await revisions.change_model(db, context.services.vault, name.removeprefix("/"), data)
+
+
+@delete(ONE, opt=WRITE)
+async def archive_model(context: WithContext, name: FromPath[str]) -> None:
+    """Hide a model from lists and suite boards. Its results stay, and adding it again brings it back."""
+    async with context.transaction() as db:
+        await revisions.archive_model(db, name.removeprefix("/"))
+
+
+ROUTES = [
+    Router(
+        "/v1/models",
+        tags=["Models"],
+        route_handlers=[add_model, list_models, get_model, change_model, archive_model],
+    )
+]

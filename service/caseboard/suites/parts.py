@@ -1,0 +1,54 @@
+"""A suite is a list of parts, one for each task."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from sqlalchemy import BigInteger, ColumnElement, FromClause, any_, literal, or_
+from sqlalchemy.dialects.postgresql import ARRAY
+
+from caseboard.errors import Invalid, suggest
+from caseboard.tasks import Task
+from caseboard.tasks.registry import get_task
+
+
+class Part(Struct, frozen=True, omit_defaults=True):
+    task_id: str
+    task_version: int
+    case_set_id: int
+    count: int
+    seeds: list[int] | None = None
+    """In order. Without them the cases are the set's first `count`."""
+    stored: bool = False
+    """Whether the cases are kept in Postgres, rather than made from public seeds."""
+
+    @property
+    def task(self) -> Task:
+        return get_task(self.task_id, self.task_version)
+
+    @property
+    def numbers(self) -> Sequence[int]:
+        return self.seeds or range(self.count)
+
+
+def read_parts(stored: Any, task_id: str | None = None) -> list[Part]:
+    """A suite's `parts` column, narrowed to one task if it is given."""
+    parts = msgspec.convert(stored, list[Part])
+    chosen = [part for part in parts if task_id in (None, part.task_id)]
+    if task_id is not None and not chosen:
+        hint = suggest(task_id, [part.task_id for part in parts])
+        raise Invalid(f"The suite has no task {task_id[:100]!r}. {hint}", code="unknown_task", field="task")
+    return chosen
+
+
+def within(episodes: FromClause, parts: Sequence[Part]) -> ColumnElement[bool]:
+    """Whether an episode's case belongs to the parts."""
+    number = episodes.c.case_number
+    return or_(
+        *(
+            (episodes.c.case_set_id == part.case_set_id)
+            & (number == any_(literal(part.seeds, ARRAY(BigInteger))) if part.seeds else number < part.count)
+            for part in parts
+        )
+    )

@@ -1,0 +1,134 @@
+"""Suites never change. The built-in ones are stored for a tenant when it first looks for one."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+from sqlalchemy import func, select, update
+from sqlalchemy.dialects.postgresql import insert
+
+from caseboard.errors import Conflict, Invalid, NotFound, suggest
+from caseboard.pages import Page, Paging
+from caseboard.store.database import AnyRow, TenantTransaction
+from caseboard.store.ids import new_id
+from caseboard.store.tables.suites import suites
+from caseboard.suites.cases import seeded_case_set
+from caseboard.suites.parts import Part, read_parts
+from caseboard.suites.schemas import NewSuite, Suite, SuiteTask
+from caseboard.tasks.registry import AGENTIC_TASK_IDS, STANDARD_TASK_IDS, get_task
+
+DEFAULT_SUITE = "standard"
+DEFAULT_SEEDS = 100
+BUILT_IN: dict[str, Sequence[str]] = {DEFAULT_SUITE: STANDARD_TASK_IDS, "agentic": AGENTIC_TASK_IDS}
+CONTENT_PREFIX = "seeds-"
+
+
+async def find_suite(db: TenantTransaction, name: str, field: str | None = None) -> AnyRow:
+    """The row of `suites`. Pass `field` when the name came in a request's body."""
+    if row := await _named(db, name):
+        return row
+    if name in BUILT_IN:
+        return await store_suite(db, name, await _seeded_parts(db, BUILT_IN[name], None))
+    names = {*BUILT_IN, *await db.values(select(suites.c.name).where(suites.c.tenant_id == db.tenant_id))}
+    error = Invalid if field else NotFound
+    raise error(f"No suite {name[:200]!r}. {suggest(name, names)}", code="unknown_suite", field=field)
+
+
+async def suite_of_seeds(
+    db: TenantTransaction, task_ids: Sequence[str] | None, seeds: int | list[int] | None
+) -> AnyRow:
+    """The suite of these cases, named by its content unless it is a built-in one."""
+    parts = await _seeded_parts(db, task_ids, seeds)
+    for name, built_in_ids in BUILT_IN.items():
+        if tuple(part.task_id for part in parts) == built_in_ids:
+            built_in = await find_suite(db, name)
+            if read_parts(built_in.parts) == parts:
+                return built_in
+    content = msgspec.json.encode(
+        [(part.task_id, part.task_version, part.count, part.seeds) for part in parts]
+    )
+    name = f"{CONTENT_PREFIX}{parts[0].count}-{hashlib.sha256(content).hexdigest()[:10]}"
+    return await store_suite(db, name, parts)
+
+
+async def create_suite(db: TenantTransaction, new: NewSuite) -> Suite:
+    check_suite_name(new.name)
+    return describe_suite(await store_suite(db, new.name, await _seeded_parts(db, new.tasks, new.seeds)))
+
+
+def check_suite_name(name: str) -> None:
+    if name in BUILT_IN or name.startswith(CONTENT_PREFIX):
+        message = (
+            f"Built-in names, and those that start with {CONTENT_PREFIX!r}, are reserved. Choose another."
+        )
+        raise Conflict(message, code="name_taken", field="name")
+
+
+async def store_suite(db: TenantTransaction, name: str, parts: list[Part], **columns: Any) -> AnyRow:
+    """Storing the same cases under the same name again only brings the suite out of the archive."""
+    new = insert(suites).values(
+        id=new_id(), tenant_id=db.tenant_id, name=name, parts=msgspec.to_builtins(parts), **columns
+    )
+    row = await db.first(
+        new.on_conflict_do_update(
+            index_elements=["tenant_id", "name"],
+            set_={"archived_at": None},
+            where=suites.c.parts == new.excluded.parts,
+        ).returning(suites)
+    )
+    if row is None:
+        message = (
+            f"The suite {name!r} exists with other cases, and a suite never changes. Choose another name."
+        )
+        raise Conflict(message, code="name_taken", field="name")
+    return row
+
+
+async def list_suites(db: TenantTransaction, paging: Paging, *, archived: bool = False) -> Page[Suite]:
+    for name in BUILT_IN:
+        await find_suite(db, name)
+    query = select(suites).where(suites.c.tenant_id == db.tenant_id)
+    if not archived:
+        query = query.where(suites.c.archived_at.is_(None))
+    page = paging.page(await db.rows(paging.oldest_first(query, suites.c.id)), lambda row: row.id)
+    return Page([describe_suite(row) for row in page.data], page.next_cursor)
+
+
+async def archive_suite(db: TenantTransaction, name: str) -> None:
+    if name in BUILT_IN:
+        raise Conflict("A built-in suite cannot be archived.", code="built_in")
+    row = await find_suite(db, name)
+    await db.execute(update(suites).where(suites.c.id == row.id).values(archived_at=func.now()))
+
+
+def describe_suite(row: AnyRow) -> Suite:
+    parts = read_parts(row.parts)
+    return Suite(
+        name=row.name,
+        tasks=[
+            SuiteTask(task_id=part.task_id, version=part.task_version, cases=part.count) for part in parts
+        ],
+        cases=sum(part.count for part in parts),
+        seeds=None if parts[0].stored else parts[0].seeds or parts[0].count,
+        archived=row.archived_at is not None,
+        created_at=row.created_at,
+    )
+
+
+async def _named(db: TenantTransaction, name: str) -> AnyRow | None:
+    return await db.first(select(suites).where(suites.c.tenant_id == db.tenant_id, suites.c.name == name))
+
+
+async def _seeded_parts(
+    db: TenantTransaction, task_ids: Sequence[str] | None, seeds: int | list[int] | None
+) -> list[Part]:
+    """The same cases give the same parts, in whatever order and however often they were named."""
+    listed = sorted(set(seeds)) if isinstance(seeds, list) else None
+    count = len(listed) if listed else seeds if isinstance(seeds, int) else DEFAULT_SEEDS
+    if listed and listed[-1] == count - 1:
+        listed = None
+    chosen = set(task_ids or STANDARD_TASK_IDS)
+    built_in = [task_id for ids in BUILT_IN.values() for task_id in ids if task_id in chosen]
+    tasks = [get_task(task_id) for task_id in built_in + sorted(chosen.difference(built_in))]
+    return [Part(task.id, task.version, await seeded_case_set(db, task), count, listed) for task in tasks]

@@ -1,0 +1,67 @@
+"""API keys. Only their hashes are stored; a key is random, so a fast hash is enough."""
+
+import hashlib
+import hmac
+import secrets
+from uuid import UUID
+
+from msgspec import Struct
+from sqlalchemy.dialects.postgresql import insert
+
+from caseboard.errors import Unauthorized
+from caseboard.services import Services
+from caseboard.store.database import Transaction
+from caseboard.store.ids import new_id
+from caseboard.store.tables.tenants import api_keys
+from caseboard.tenants.schemas import Role
+
+SHOWN_CHARACTERS = 8
+
+
+class Principal(Struct, frozen=True):
+    """Who is calling. An operator has no tenant, and the key in the settings has no id."""
+
+    role: Role
+    tenant_id: UUID | None = None
+    key_id: UUID | None = None
+
+
+def new_key() -> str:
+    return f"cb_{secrets.token_urlsafe(32)}"
+
+
+def hash_key(key: str) -> bytes:
+    return hashlib.sha256(key.encode(errors="replace")).digest()
+
+
+async def store_key(db: Transaction, tenant_id: UUID | None, name: str, role: Role, key: str) -> None:
+    await db.execute(
+        insert(api_keys)
+        .values(
+            id=new_id(),
+            tenant_id=tenant_id,
+            name=name,
+            role=role,
+            key_hash=hash_key(key),
+            prefix=key[:SHOWN_CHARACTERS],
+        )
+        .on_conflict_do_nothing()
+    )
+
+
+async def authenticate(services: Services, key: str) -> Principal:
+    key_hash = hash_key(key)
+    operator_key = services.settings.operator_key
+    if operator_key and hmac.compare_digest(key_hash, hash_key(operator_key.get_secret_value())):
+        return Principal("operator")
+    async with services.database.system() as db:
+        row = await db.first(
+            """
+            SELECT role, tenant_id, id FROM api_keys
+            WHERE key_hash = :key_hash AND revoked_at IS NULL AND (expires_at IS NULL OR expires_at > now())
+            """,
+            key_hash=key_hash,
+        )
+    if row is None:
+        raise Unauthorized("That API key is unknown, expired or revoked.", code="bad_api_key")
+    return Principal(*row)

@@ -1,0 +1,88 @@
+from uuid import UUID
+
+from msgspec import UNSET, structs
+from sqlalchemy import select, update
+from sqlalchemy.dialects.postgresql import insert
+
+from caseboard.errors import Conflict, NotFound
+from caseboard.evaluations.lifecycle import lift_pauses
+from caseboard.models.baselines import add_baselines
+from caseboard.money import to_microusd, to_usd
+from caseboard.names import check_name
+from caseboard.pages import Page, Paging
+from caseboard.store.database import AnyRow, TenantTransaction, Transaction
+from caseboard.store.ids import new_id
+from caseboard.store.tables.tenants import monthly_spend, tenants
+from caseboard.tenants.keys import new_key, store_key
+from caseboard.tenants.schemas import CreatedTenant, MonthlyUsage, Tenant, TenantChange, TenantUsage
+from caseboard.tenants.spend import Spend
+
+LOCAL_TENANT = "local"
+
+
+async def create_tenant(db: Transaction, name: str) -> CreatedTenant:
+    check_name(name)
+    tenant_id = await _add_tenant(db, name)
+    if tenant_id is None:
+        raise Conflict(f"A tenant named {name!r} exists already.", code="name_taken", field="name")
+    key = new_key()
+    await store_key(db, tenant_id, "first", "admin", key)
+    return CreatedTenant(tenant_id, name, key)
+
+
+async def ensure_local_tenant(db: Transaction, key: str) -> None:
+    await _add_tenant(db, LOCAL_TENANT)
+    tenant_id = await db.value(select(tenants.c.id).where(tenants.c.name == LOCAL_TENANT))
+    await store_key(db, tenant_id, "bootstrap", "admin", key)
+
+
+async def list_tenants(db: Transaction, paging: Paging) -> Page[Tenant]:
+    rows = await db.rows(paging.oldest_first(select(tenants), tenants.c.id))
+    return paging.page([_describe(row) for row in rows], lambda tenant: tenant.id)
+
+
+async def get_tenant(db: Transaction, tenant_id: UUID) -> Tenant:
+    row = await db.first(select(tenants).where(tenants.c.id == tenant_id))
+    if row is None:
+        raise NotFound(f"No tenant {tenant_id}.", code="unknown_tenant")
+    return _describe(row)
+
+
+async def change_tenant(db: Transaction, tenant_id: UUID, change: TenantChange) -> Tenant:
+    values = {name: value for name, value in structs.asdict(change).items() if value is not UNSET}
+    if "monthly_budget_usd" in values:
+        values["monthly_budget_microusd"] = to_microusd(values.pop("monthly_budget_usd"))
+        await lift_pauses(db, tenant_id, "monthly_budget")
+    if values:
+        await db.execute(update(tenants).where(tenants.c.id == tenant_id).values(values))
+    return await get_tenant(db, tenant_id)
+
+
+async def tenant_usage(db: TenantTransaction) -> TenantUsage:
+    rows = await db.rows(
+        select(monthly_spend)
+        .where(monthly_spend.c.tenant_id == db.tenant_id)
+        .order_by(monthly_spend.c.month.desc())
+    )
+    months = [MonthlyUsage(month=row.month, usage=Spend.of(row).describe()) for row in rows]
+    return TenantUsage(tenant=await get_tenant(db, db.tenant_id), months=months)
+
+
+async def _add_tenant(db: Transaction, name: str) -> UUID | None:
+    tenant_id: UUID | None = await db.value(
+        insert(tenants).values(id=new_id(), name=name).on_conflict_do_nothing().returning(tenants.c.id)
+    )
+    if tenant_id:
+        await add_baselines(db, tenant_id)
+    return tenant_id
+
+
+def _describe(row: AnyRow) -> Tenant:
+    return Tenant(
+        id=row.id,
+        name=row.name,
+        monthly_budget_usd=to_usd(row.monthly_budget_microusd),
+        max_queued_episodes=row.max_queued_episodes,
+        max_concurrent_calls=row.max_concurrent_calls,
+        created_at=row.created_at,
+    )
