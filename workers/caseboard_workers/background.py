@@ -1,0 +1,54 @@
+"""Work that outlasts the job that asked for it."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Hashable
+
+import structlog
+
+from caseboard.store.database import DatabaseUnavailable
+
+log = structlog.get_logger()
+
+
+async def attempt(name: str, work: Awaitable[object]) -> bool:
+    """Whether it succeeded. Whatever fails is still due in Postgres, and the sweep will find it."""
+    try:
+        await work
+    except DatabaseUnavailable:
+        log.debug("Postgres is not answering", work=name)
+    except Exception:
+        log.exception("work failed", work=name)
+    else:
+        return True
+    return False
+
+
+class Background:
+    def __init__(self) -> None:
+        self._tasks: dict[Hashable, asyncio.Task[None]] = {}
+        self._again: set[Hashable] = set()
+
+    def start(self, work: Callable[..., Awaitable[object]], *args: Hashable) -> None:
+        """However often the same work is asked for while it runs, it runs once more."""
+        key = (work, args)
+        if key in self._tasks:
+            self._again.add(key)
+        else:
+            self._tasks[key] = asyncio.create_task(self._run(work, args))
+
+    async def stop(self) -> None:
+        self._again.clear()
+        tasks = list(self._tasks.values())
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _run(self, work: Callable[..., Awaitable[object]], args: tuple[Hashable, ...]) -> None:
+        key = (work, args)
+        try:
+            await attempt(work.__name__, work(*args))
+            while key in self._again:
+                self._again.remove(key)
+                await attempt(work.__name__, work(*args))
+        finally:
+            del self._tasks[key]

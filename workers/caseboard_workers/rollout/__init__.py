@@ -1,0 +1,1 @@
+"""Plays a batch of episodes against a model."""

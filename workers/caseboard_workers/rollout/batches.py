@@ -1,0 +1,92 @@
+"""The batches that one worker is running."""
+
+import asyncio
+from uuid import UUID
+
+import structlog
+from sqlalchemy import select, update
+
+from caseboard.errors import CaseboardError
+from caseboard.evaluations.batches import Batch, end_batch, pause_run, start_batch
+from caseboard.services import Services
+from caseboard.store.database import DatabaseUnavailable
+from caseboard.store.queue import worker_queue
+from caseboard.store.tables.evaluations import runs
+from caseboard.store.tables.models import model_revisions
+from caseboard_workers.providers.caller import Caller
+from caseboard_workers.rollout.loop import Rollout
+from caseboard_workers.rollout.players import BaselinePlayer, ModelPlayer, Player
+from caseboard_workers.rollout.retries import Retries
+from caseboard_workers.rollout.slots import Slots
+
+# How long a draining worker waits for Postgres to take the replies that it holds.
+LAST_WRITE_SECONDS = 10
+
+log = structlog.get_logger()
+
+
+class Batches:
+    def __init__(self, services: Services, caller: Caller, worker_id: UUID) -> None:
+        self._services = services
+        self._caller = caller
+        self._queue = worker_queue(worker_id)
+        self._slots = Slots(services.settings.worker_slots)
+        self._rollouts: dict[asyncio.Task[object], Rollout] = {}
+        self._draining = False
+
+    async def run(self, batch_id: UUID) -> None:
+        async with self._services.database.system() as db:
+            batch = None if self._draining else await start_batch(db, batch_id)
+        if batch is None:
+            return
+        structlog.contextvars.bind_contextvars(evaluation_id=batch.evaluation_id, batch_id=batch.id)
+        task = asyncio.current_task()
+        assert task is not None
+        try:
+            rollout = self._rollouts[task] = await self._set_up(batch)
+            if self._draining:
+                rollout.drain()
+            await rollout.run()
+        except DatabaseUnavailable:
+            raise
+        except Exception as error:
+            log.exception("batch failed")
+            async with self._services.database.system() as db:
+                await end_batch(db, batch.id, crashed=task in self._rollouts)
+                if task not in self._rollouts:
+                    known = isinstance(error, CaseboardError)
+                    reason = (
+                        str(error) if known else "A worker could not set this model up. Its log says why."
+                    )
+                    await pause_run(db, batch, "setup_failed", reason)
+        finally:
+            self._rollouts.pop(task, None)
+
+    async def drain(self, seconds: float) -> None:
+        """Give calls in flight this long to land."""
+        self._draining = True
+        for stop, patience in ((Rollout.drain, seconds), (Rollout.abandon, LAST_WRITE_SECONDS)):
+            for rollout in self._rollouts.values():
+                stop(rollout)
+            if self._rollouts:
+                await asyncio.wait(self._rollouts, timeout=patience)
+
+    async def _set_up(self, batch: Batch) -> Rollout:
+        services = self._services
+        async with services.database.system() as db:
+            model = await db.one(select(model_revisions).where(model_revisions.c.id == batch.revision_id))
+        player: Player
+        if model.provider == "baseline":
+            player = BaselinePlayer(model.model)
+        else:
+            # The first look-up loads the whole price list.
+            player = await asyncio.to_thread(ModelPlayer, services, self._caller, batch, model)
+        async with services.database.system() as db:
+            last_reply_at = await db.value(
+                update(runs)
+                .where(runs.c.id == batch.run_id)
+                .values(price=player.price)
+                .returning(runs.c.last_reply_at)
+            )
+        retries = Retries(services.settings, has_replied=last_reply_at is not None)
+        return Rollout(services, batch, player, retries, self._slots, self._queue)

@@ -1,0 +1,72 @@
+"""One worker process, from its start to its drain."""
+
+import asyncio
+import faulthandler
+import importlib
+import signal
+
+import structlog
+
+from caseboard.evaluations.dispatch import announce_worker, withdraw_worker
+from caseboard.services import Services
+from caseboard.store.ids import new_id
+from caseboard.store.queue import SHARED_QUEUE, worker_queue
+from caseboard.store.schema import wait_for_schema
+from caseboard_workers.background import Background, attempt
+from caseboard_workers.chores import Chores
+from caseboard_workers.consumer import Consumer
+from caseboard_workers.jobs import Jobs
+from caseboard_workers.providers.caller import Caller
+from caseboard_workers.rollout.batches import Batches
+
+JOBS_AT_ONCE = 3
+STUCK_SECONDS = 120
+
+log = structlog.get_logger()
+
+
+async def work(services: Services, stop: asyncio.Event) -> None:
+    """Run jobs until `stop` is set, and then drain."""
+    await wait_for_schema(services.database)
+    settings, worker_id = services.settings, new_id()
+
+    async def withdraw() -> None:
+        async with services.database.system() as db:
+            await withdraw_worker(db, worker_id)
+
+    async with Caller(services.guard, settings.max_reply_bytes) as caller:
+        jobs = Jobs(services, caller, Batches(services, caller, worker_id), Background())
+        async with services.database.system() as db:
+            await announce_worker(db, settings, worker_id)
+        async with asyncio.TaskGroup() as group:
+            chores = group.create_task(Chores(jobs, worker_id).run())
+            consumers = [
+                group.create_task(Consumer(jobs, worker_id, queue, JOBS_AT_ONCE).run())
+                for queue in (SHARED_QUEUE, worker_queue(worker_id))
+            ]
+            log.info("worker ready", worker_id=worker_id, slots=settings.worker_slots)
+            await stop.wait()
+
+            log.info("worker draining")
+            chores.cancel()
+            await asyncio.wait([chores])
+            await asyncio.gather(jobs.batches.drain(settings.drain_seconds), attempt("withdraw", withdraw()))
+            for consumer in consumers:
+                consumer.cancel()
+        await jobs.background.stop()
+
+
+async def work_until_signalled(services: Services) -> None:
+    stop, loop = asyncio.Event(), asyncio.get_running_loop()
+    for signum in (signal.SIGTERM, signal.SIGINT):
+        loop.add_signal_handler(signum, stop.set)
+
+    def still_alive() -> None:
+        # A task's code that never returns would hang the worker. Dying lets it be restarted, and says where.
+        faulthandler.dump_traceback_later(STUCK_SECONDS, exit=True)
+        loop.call_later(STUCK_SECONDS / 10, still_alive)
+
+    still_alive()
+    # Otherwise the first board would wait for it.
+    loop.run_in_executor(None, importlib.import_module, "scipy.special")
+    await work(services, stop)
