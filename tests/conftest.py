@@ -1,0 +1,67 @@
+"""Real Postgres and Redis, and Caseboard's own processes. Only the model is fake."""
+
+import tempfile
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+import pytest
+
+from caseboard.local.servers import Servers
+from tests.support.deployment import Databases
+from tests.support.fake_provider import FakeProvider
+
+
+@pytest.fixture(scope="session")
+def servers():
+    # Not pytest's own folder: Postgres runs as another user when the tests run as root.
+    with tempfile.TemporaryDirectory(prefix="caseboard-tests-") as folder:
+        Path(folder).chmod(0o711)
+        with Servers(Path(folder) / "home") as servers:
+            yield servers
+
+
+@pytest.fixture(scope="session")
+async def databases(servers):
+    databases = Databases(servers)
+    await databases.migrate_template()
+    return databases
+
+
+@pytest.fixture(scope="session")
+async def shared(databases, tmp_path_factory):
+    """One API and one worker for all the tests that need no more than a tenant of their own."""
+    async with databases.deployment(tmp_path_factory.mktemp("shared"), keyspace=0) as deployment:
+        yield await deployment.start()
+
+
+@pytest.fixture
+async def tenant(shared):
+    """A new tenant. What it leaves running is cancelled, and nothing it did may have logged an error."""
+    start = len(shared.log)
+    tenant = await shared.tenant()
+    yield tenant
+    await shared.rows(
+        "UPDATE evaluations SET status = 'cancelled' WHERE tenant_id = :id AND finished_at IS NULL",
+        id=tenant.id,
+    )
+    assert [line for line in shared.log[start:].splitlines() if '"level": "error"' in line] == []
+
+
+@pytest.fixture
+async def deploy(databases, tmp_path_factory):
+    """`await deploy(apis=1, workers=1, **settings)` starts a deployment for this test alone."""
+    async with AsyncExitStack() as stack:
+
+        async def deploy(apis=1, workers=1, environment=None, **settings):
+            folder = tmp_path_factory.mktemp("deployment")
+            deployment = await stack.enter_async_context(databases.deployment(folder, **settings))
+            deployment.environment = environment or {}
+            return await deployment.start(apis, workers)
+
+        yield deploy
+
+
+@pytest.fixture
+async def provider():
+    async with FakeProvider() as provider:
+        yield provider
