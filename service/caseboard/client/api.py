@@ -2,6 +2,7 @@
 
 import json
 import random
+import ssl
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
 from typing import Any, TypeVar
@@ -42,12 +43,15 @@ def connection_options(url: str, api_key: str, timeout_seconds: float) -> dict[s
         raise Invalid(f"{url!r} is not an address like http://127.0.0.1:7860.", code="bad_url")
     if not (api_key.isascii() and api_key.isprintable()):
         raise Invalid("The API key holds characters that no key has. Copy it again.", code="bad_api_key")
+    is_local = address.host in _LOOPBACK
     return {
         "base_url": address,
         "headers": {"Authorization": f"Bearer {api_key}", "User-Agent": f"caseboard/{__version__}"},
         "timeout": httpx.Timeout(timeout_seconds, connect=min(timeout_seconds, _CONNECT_SECONDS)),
         # A proxy has a loopback of its own.
-        "trust_env": address.host not in _LOOPBACK,
+        "trust_env": not is_local,
+        # Loading certificates takes longer than a local command. An empty context trusts nobody.
+        "verify": ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if is_local and address.scheme == "http" else True,
     }
 
 
