@@ -10,10 +10,11 @@ from caseboard.evaluations.plan import plan_chunk
 from caseboard.leaderboards.building import build_board
 from caseboard.services import Services
 from caseboard_workers.background import Background
+from caseboard_workers.model_checks import run_check
 from caseboard_workers.providers.caller import Caller
 from caseboard_workers.rollout.batches import Batches
 
-JOB_NAMES = ("plan", "dispatch", "rollout", "grade", "settle", "build_board")
+JOB_NAMES = ("plan", "dispatch", "rollout", "grade", "settle", "build_board", "check_model")
 
 
 @dataclass(eq=False)
@@ -46,6 +47,9 @@ class Jobs:
 
     async def build_board(self, board_id: str) -> None:
         self.background.start(build_board, self.services.database, UUID(board_id))
+
+    async def check_model(self, check_id: str) -> None:
+        self.background.start(run_check, self.services, self.caller, UUID(check_id))
 
     async def _dispatch(self) -> None:
         async with self.services.database.system() as db:

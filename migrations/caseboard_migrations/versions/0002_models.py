@@ -58,5 +58,27 @@ def upgrade() -> None:
             "tenant_id", "name", "revision", name=op.f("model_revisions_tenant_id_name_revision_key")
         ),
     )
+    op.create_table(
+        "model_checks",
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("tenant_id", sa.Uuid(), nullable=False),
+        sa.Column("revision_id", sa.Uuid(), nullable=False),
+        sa.Column("claimed", sa.Boolean(), server_default="false", nullable=False),
+        sa.Column("result", postgresql.JSONB(none_as_null=True), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), server_default=sa.text("now()"), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["revision_id"],
+            ["model_revisions.id"],
+            name=op.f("model_checks_revision_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["tenant_id"], ["tenants.id"], name=op.f("model_checks_tenant_id_fkey"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("model_checks_pkey")),
+    )
+    op.create_index(op.f("model_checks_revision_id_idx"), "model_checks", ["revision_id"])
+    op.create_index(op.f("model_checks_tenant_id_idx"), "model_checks", ["tenant_id"])
     confine_to_tenant("endpoints")
     confine_to_tenant("model_revisions")
+    confine_to_tenant("model_checks")

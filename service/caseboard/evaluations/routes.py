@@ -6,9 +6,16 @@ from litestar.response import ServerSentEvent
 
 from caseboard.api.access import READ, WRITE
 from caseboard.api.context import WithContext, WithPaging
-from caseboard.evaluations import lifecycle, queries, submission
+from caseboard.evaluations import estimate, lifecycle, queries, submission
 from caseboard.evaluations.progress import follow
-from caseboard.evaluations.schemas import ErrorGroup, Evaluation, EvaluationChange, NewEvaluation, Status
+from caseboard.evaluations.schemas import (
+    ErrorGroup,
+    Evaluation,
+    EvaluationChange,
+    EvaluationEstimate,
+    NewEvaluation,
+    Status,
+)
 from caseboard.pages import Page
 from caseboard.store.database import to_json
 
@@ -21,6 +28,13 @@ async def submit_evaluation(context: WithContext, data: NewEvaluation) -> Evalua
     settings = context.services.settings
     async with context.transaction() as db:
         return await context.once(db, Evaluation, lambda db: submission.submit_evaluation(db, settings, data))
+
+
+@post("/estimate", opt=READ, status_code=200)
+async def estimate_evaluation(context: WithContext, data: NewEvaluation) -> EvaluationEstimate:
+    """The calls and the cost of submitting this. It starts nothing."""
+    async with context.transaction() as db:
+        return await estimate.estimate_evaluation(db, data)
 
 
 @get(opt=READ)
@@ -90,6 +104,7 @@ ROUTES = [
         tags=["Evaluations"],
         route_handlers=[
             submit_evaluation,
+            estimate_evaluation,
             list_evaluations,
             get_evaluation,
             change_cap,

@@ -1,10 +1,12 @@
+from uuid import UUID
+
 from litestar import Router, delete, get, patch, post
 from litestar.params import FromPath, FromQuery
 
 from caseboard.api.access import READ, WRITE
 from caseboard.api.context import WithContext, WithPaging
-from caseboard.models import queries, revisions
-from caseboard.models.schemas import Model, ModelChange, NewModel
+from caseboard.models import checks, queries, revisions
+from caseboard.models.schemas import Model, ModelChange, ModelCheck, NewModel, NewModelCheck
 from caseboard.pages import Page
 
 # A name may hold slashes.
@@ -51,10 +53,19 @@ async def archive_model(context: WithContext, name: FromPath[str]) -> None:
         await revisions.archive_model(db, name.removeprefix("/"))
 
 
+@post("/v1/model-checks", tags=["Models"], opt=WRITE, status_code=200)
+async def check_model(context: WithContext, data: NewModelCheck) -> ModelCheck:
+    """Make one real call, which counts as spend, and say what is wrong if anything is."""
+    async with context.transaction() as db:
+        check_id = await context.once(db, UUID, lambda db: checks.request_check(db, data.model))
+    return await checks.await_check(context.services.database, context.tenant_id, check_id)
+
+
 ROUTES = [
+    check_model,
     Router(
         "/v1/models",
         tags=["Models"],
         route_handlers=[add_model, list_models, get_model, change_model, archive_model],
-    )
+    ),
 ]

@@ -1,7 +1,16 @@
 from sqlalchemy import JSON, Column, Double, Integer, LargeBinary, Table, Text, UniqueConstraint, Uuid
 from sqlalchemy.dialects.postgresql import JSONB
 
-from caseboard.store.tables.columns import created_at, flag, id_column, metadata, moment, one_of, tenant_column
+from caseboard.store.tables.columns import (
+    created_at,
+    flag,
+    id_column,
+    metadata,
+    moment,
+    one_of,
+    owned_by,
+    tenant_column,
+)
 
 # One for each base URL, key and provider model of a tenant: what limits are shared by.
 endpoints = Table(
@@ -41,4 +50,15 @@ model_revisions = Table(
     moment("archived_at"),
     UniqueConstraint("tenant_id", "name", "revision"),
     one_of("model_revisions", "provider", "openai", "anthropic", "external", "baseline"),
+)
+
+model_checks = Table(
+    "model_checks",
+    metadata,
+    id_column(),
+    tenant_column(index=True),
+    owned_by("revision_id", "model_revisions.id", index=True),
+    flag("claimed"),
+    Column("result", JSONB(none_as_null=True)),
+    created_at(),
 )

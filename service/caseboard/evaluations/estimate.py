@@ -1,0 +1,170 @@
+"""What an evaluation would call and cost, worked out from a sample of its cases."""
+
+import asyncio
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from sqlalchemy import func, select
+
+from caseboard.evaluations.schemas import EvaluationEstimate, ModelForecast, NewEvaluation
+from caseboard.evaluations.submission import resolve
+from caseboard.models.pricing import Pricer, input_token_bound, input_token_estimate, output_limit
+from caseboard.models.queries import endpoint_of, source_of
+from caseboard.models.usage import Usage
+from caseboard.money import to_usd
+from caseboard.store.database import AnyRow, TenantTransaction
+from caseboard.store.tables.episodes import episodes
+from caseboard.suites.cases import CaseHandle, CaseLoader
+from caseboard.suites.parts import Part, within
+from caseboard.tasks.play import chat_messages, play_episode
+from caseboard.tasks.turns import Turn
+
+SAMPLED_CASES = 8
+_SAMPLED_EPISODES = 200
+
+_HABITS = """
+    SELECT count(*)::float8 / nullif(count(DISTINCT episode_id), 0) AS steps,
+        avg(input_tokens)::float8 AS input_tokens, avg(output_tokens)::float8 AS output_tokens
+    FROM submissions
+    WHERE input_tokens IS NOT NULL AND episode_id IN (
+        SELECT id FROM episodes
+        WHERE status = 'graded' AND revision_id = :revision_id AND case_set_id = :case_set_id
+        LIMIT :count
+    )
+"""
+
+
+class _CaseKey(NamedTuple):
+    case_set_id: int
+    case_number: int
+
+
+class _Habits(NamedTuple):
+    """Calls in an episode, and tokens in a call."""
+
+    steps: float
+    input_tokens: float
+    output_tokens: float
+
+
+class _Sample(NamedTuple):
+    """Some of a part's cases, each with the turns of a player who answers it rightly."""
+
+    part: Part
+    games: list[tuple[CaseHandle, list[Turn]]]
+
+
+class _Amounts(NamedTuple):
+    episodes: int
+    reused: int
+    calls: int = 0
+    max_calls: int = 0
+    cost_microusd: int | None = 0
+    worst_case_microusd: int | None = 0
+
+
+async def estimate_evaluation(db: TenantTransaction, new: NewEvaluation) -> EvaluationEstimate:
+    """Refuses what submitting would refuse, the quota aside. Stores no evaluation and calls no model."""
+    resolved = await resolve(db, new)
+    is_paid = any(model.base_url for model in resolved.models)
+    samples = [await _sample(db, part) if is_paid else _Sample(part, []) for part in resolved.parts]
+    totals = []
+    for model in resolved.models:
+        amounts = []
+        for sample in samples:
+            reused = await _reusable(db, model, sample.part, new.repeats) if new.reuse else 0
+            amount = _Amounts(sample.part.count * new.repeats, reused)
+            if model.base_url:
+                habits = await _own_habits(db, model, sample.part)
+                amount = await asyncio.to_thread(_priced, amount, model, sample, habits)
+            amounts.append(amount)
+        totals.append(_total(amounts))
+    models = [
+        ModelForecast(model=m.name, revision=m.revision, source=source_of(m.provider), **_fields(total))
+        for m, total in zip(resolved.models, totals, strict=True)
+    ]
+    return EvaluationEstimate(suite=resolved.suite.name, models=models, **_fields(_total(totals)))
+
+
+async def _sample(db: TenantTransaction, part: Part) -> _Sample:
+    numbers = part.numbers[:: max(1, part.count // SAMPLED_CASES)][:SAMPLED_CASES]
+    handles = await CaseLoader().load(db, [_CaseKey(part.case_set_id, number) for number in numbers])
+    return _Sample(part, await asyncio.to_thread(lambda: [(each, _right_turns(each)) for each in handles]))
+
+
+def _right_turns(handle: CaseHandle) -> list[Turn]:
+    task, case = handle.task, handle.case
+    if task.max_steps > 1 and "rules" in task.strategies:
+        return play_episode(task, case, "rules")
+    return [Turn(reply=task.write_reply(task.expected(case)))]
+
+
+async def _reusable(db: TenantTransaction, model: AnyRow, part: Part, repeats: int) -> int:
+    by_case = (
+        select(func.least(func.count(), repeats).label("episodes"))
+        .where(episodes.c.status == "graded", episodes.c.revision_id == model.id, within(episodes, [part]))
+        .group_by(episodes.c.case_number)
+        .subquery()
+    )
+    return int(await db.value(select(func.sum(by_case.c.episodes))) or 0)
+
+
+async def _own_habits(db: TenantTransaction, model: AnyRow, part: Part) -> _Habits | None:
+    """How the model has played this task before. Nothing else can tell how long it reasons."""
+    row = await db.one(_HABITS, revision_id=model.id, case_set_id=part.case_set_id, count=_SAMPLED_EPISODES)
+    return _Habits(*row) if row.steps else None
+
+
+def _priced(amount: _Amounts, model: AnyRow, sample: _Sample, habits: _Habits | None) -> _Amounts:
+    task, to_play = sample.part.task, amount.episodes - amount.reused
+    if not to_play:
+        return amount
+    schema = task.action_schema if model.structured_output else None
+    inputs, outputs, largest_prompt = [], [], 0
+    for handle, turns in sample.games:
+        photos = dict.fromkeys(task.photos(handle.case), "data:") if model.images else None
+        for step, turn in enumerate(turns):
+            messages = chat_messages(
+                task, handle.case, turns[:step], system_prompt=model.system_prompt, photo_urls=photos
+            )
+            inputs.append(input_token_estimate(messages, task.tools))
+            outputs.append(input_token_estimate([{"content": turn.reply}]))
+            largest_prompt = max(largest_prompt, input_token_bound(messages, task.tools, schema))
+    habits = habits or _Habits(len(inputs) / len(sample.games), fmean(inputs), fmean(outputs))
+
+    pricer, limit = Pricer(endpoint_of(model)), output_limit(model.params)
+    reply_tokens = min(habits.output_tokens, limit or habits.output_tokens)
+    call_cost = pricer.cost_microusd(Usage(round(habits.input_tokens), round(reply_tokens)))
+    # Each step sends the earlier replies back.
+    worst_calls = [
+        pricer.worst_case_microusd(largest_prompt + n * (limit or 0)) for n in range(task.max_steps)
+    ]
+    worst_episode = _sum(worst_calls)
+    calls = round(to_play * habits.steps)
+    return amount._replace(
+        calls=calls,
+        max_calls=to_play * task.max_steps,
+        cost_microusd=None if call_cost is None else calls * call_cost,
+        worst_case_microusd=None if worst_episode is None else to_play * worst_episode,
+    )
+
+
+def _sum(numbers: Sequence[int | None]) -> int | None:
+    """Unknown if any part is."""
+    return None if None in numbers else sum(number or 0 for number in numbers)
+
+
+def _total(amounts: Sequence[_Amounts]) -> _Amounts:
+    return _Amounts._make(map(_sum, zip(*amounts, strict=True)))
+
+
+def _fields(amounts: _Amounts) -> dict[str, Any]:
+    return {
+        "episodes": amounts.episodes,
+        "reused": amounts.reused,
+        "calls": amounts.calls,
+        "max_calls": amounts.max_calls,
+        "cost_usd": to_usd(amounts.cost_microusd),
+        "worst_case_cost_usd": to_usd(amounts.worst_case_microusd),
+    }

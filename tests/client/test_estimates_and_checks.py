@@ -1,0 +1,84 @@
+import pytest
+
+from caseboard.client import Conflict, Invalid, Price
+from tests.support.fake_provider import Answer, Cut, Error
+
+PRICED = {"price": Price(10, 30), "params": {"max_tokens": 500}}
+CASES = {"tasks": ["task_1_easy"], "seeds": 4}
+
+
+async def spent(client):
+    return (await client.usage()).months[0].usage
+
+
+async def test_an_estimate_counts_only_calls_to_providers_and_unknown_is_not_zero(client, provider):
+    await client.models.create(name="priced", base_url=provider.url, **PRICED)
+    await client.models.create(name="unpriced", base_url=provider.url)
+    estimate = await client.evaluations.estimate(models=["priced", "unpriced", "baseline/rules"], repeats=2)
+    priced, unpriced, baseline = estimate.models
+    assert (estimate.suite, estimate.episodes, estimate.calls, estimate.cost_usd) == (
+        "standard",
+        2400,
+        1600,
+        None,
+    )
+    assert 0 < priced.cost_usd < priced.worst_case_cost_usd
+    assert (unpriced.cost_usd, unpriced.worst_case_cost_usd, baseline.cost_usd) == (None, None, 0)
+    assert provider.requests == [] and [each async for each in client.evaluations.list()] == []
+
+
+async def test_an_estimate_learns_from_earlier_calls_and_honours_reuse(client, provider):
+    provider.respond = lambda request: Answer("{}", input_tokens=700, output_tokens=400)
+    await client.models.create(name="fake", base_url=provider.url, **PRICED)
+    await client.evaluations.wait((await client.evaluations.create(models=["fake"], **CASES)).id)
+    grown = {"models": ["fake"], "tasks": ["task_1_easy"], "seeds": [2, 3, 4], "repeats": 2, "reuse": True}
+    estimate = await client.evaluations.estimate(**grown)
+    done = await client.evaluations.wait((await client.evaluations.create(**grown)).id)
+    assert (estimate.reused, estimate.calls) == (done.counts.reused, done.usage.calls) == (2, 4)
+    assert estimate.cost_usd == done.usage.cost_usd == 0.076
+
+
+async def test_tasks_of_several_steps_have_a_range_of_calls(client, provider):
+    await client.models.create(name="fake", base_url=provider.url, **PRICED)
+    estimate = await client.evaluations.estimate(models=["fake"], suite="agentic")
+    assert estimate.episodes < estimate.calls < estimate.max_calls
+    assert estimate.cost_usd < estimate.worst_case_cost_usd
+
+
+async def test_a_check_makes_one_call_that_counts_as_spend(client, provider):
+    await client.models.create(name="fake", base_url=provider.url, structured_output=True, **PRICED)
+    check, usage = await client.models.check("fake"), await spent(client)
+    assert (check.ok, check.reply, check.cost_usd, len(provider.requests)) == (True, "{}", 0.0016, 1)
+    assert (usage.calls, usage.cost_usd, usage.unconfirmed_calls) == (1, 0.0016, 0)
+
+
+@pytest.mark.parametrize(
+    ("reply", "code", "unconfirmed"),
+    [
+        (Error(401), "bad_key", 0),
+        (Error(404, code="model_not_found"), "unknown_model", 0),
+        (Answer("", finish_reason="length"), "truncated", 0),
+        (Cut(), "connection_lost", 1),
+    ],
+)
+async def test_a_check_says_what_is_wrong(client, provider, reply, code, unconfirmed):
+    provider.respond = lambda request: reply
+    await client.models.create(name="fake", base_url=provider.url, **PRICED)
+    check, usage = await client.models.check("fake"), await spent(client)
+    assert (check.ok, check.code, len(provider.requests)) == (False, code, 1)
+    assert (usage.unconfirmed_calls, usage.unconfirmed_cost_usd > 0) == (unconfirmed, bool(unconfirmed))
+
+
+async def test_a_check_stays_within_the_budget(client, provider, shared, tenant):
+    await client.models.create(name="priced", base_url=provider.url, **PRICED)
+    await client.models.create(name="unpriced", base_url=provider.url)
+    await shared.operator().patch(f"/v1/tenants/{tenant.id}", json={"monthly_budget_usd": 0.01})
+    assert (await client.models.check("priced")).code == "monthly_budget"
+    with pytest.raises(Invalid, match="needs a price"):
+        await client.models.check("unpriced")
+    assert provider.requests == []
+
+
+async def test_only_an_endpoint_can_be_checked(client):
+    with pytest.raises(Conflict, match="nothing to call"):
+        await client.models.check("baseline/rules")

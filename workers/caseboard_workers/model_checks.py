@@ -1,0 +1,78 @@
+"""Makes the one call of a model check, with the model's own settings, and says what it shows."""
+
+import time
+from uuid import UUID
+
+from msgspec.structs import replace
+
+from caseboard.models import checks
+from caseboard.models.pricing import Pricer, input_token_bound
+from caseboard.models.queries import endpoint_of
+from caseboard.models.schemas import ModelCheck
+from caseboard.money import to_usd
+from caseboard.services import Services
+from caseboard.store.database import AnyRow
+from caseboard.tasks.play import CUT_OFF
+from caseboard.tenants.spend import Spend
+from caseboard_workers.providers.caller import Caller
+from caseboard_workers.providers.calls import Failure, Prompt, Reply
+
+_SHOWN_CHARACTERS = 300
+_MESSAGES = [
+    {"role": "system", "content": "This is a test of the connection."},
+    {"role": "user", "content": 'Reply with just this JSON: {"ok": true}'},
+]
+_SCHEMA = {"type": "object", "properties": {"ok": {"type": "boolean"}}, "required": ["ok"]}
+
+
+async def run_check(services: Services, caller: Caller, check_id: UUID) -> None:
+    async with services.database.system() as db:
+        if (model := await checks.claim_check(db, check_id)) is None:
+            return
+        endpoint = endpoint_of(model, services.vault)
+        pricer = Pricer(endpoint)
+        prompt = Prompt(_MESSAGES, answer_schema=_SCHEMA if model.structured_output else None)
+        reserved = pricer.worst_case_microusd(input_token_bound(_MESSAGES, (), prompt.answer_schema))
+        if not await checks.reserve_check(db, check_id, model, reserved):
+            return
+
+    started = time.monotonic()
+    patience = min(endpoint.timeout_seconds, checks.CALL_SECONDS)
+    outcome = await caller.call(replace(endpoint, timeout_seconds=patience), prompt)
+    result = _judge(model, outcome, pricer)
+    result.latency_ms = round((time.monotonic() - started) * 1000)
+    spent = _spend(outcome, pricer, reserved)
+    result.cost_usd = None if spent.unconfirmed_calls or spent.unpriced_calls else to_usd(spent.cost_microusd)
+    async with services.database.system() as db:
+        await checks.settle_check(db, check_id, model, result, reserved=reserved, spent=spent)
+
+
+def _spend(outcome: Reply | Failure, pricer: Pricer, reserved: int | None) -> Spend:
+    if usage := outcome.usage:
+        cost = pricer.cost_microusd(usage)
+        return Spend(1, usage.input_tokens, usage.output_tokens, cost or 0, unpriced_calls=cost is None)
+    if isinstance(outcome, Reply):
+        return replace(checks.unconfirmed_call(reserved), unpriced_calls=reserved is None)
+    return checks.unconfirmed_call(reserved) if outcome.maybe_billed else Spend(calls=1)
+
+
+def _judge(model: AnyRow, outcome: Reply | Failure, pricer: Pricer) -> ModelCheck:
+    if isinstance(outcome, Failure):
+        return checks.failed_check(model, outcome.code, outcome.message)
+    turn = outcome.turn
+    text = (turn.reply or turn.refusal or "").strip()[:_SHOWN_CHARACTERS]
+    if turn.finish_reason in CUT_OFF:
+        message = "Even a one-line reply was cut off at the output limit. Raise max_tokens."
+        return replace(checks.failed_check(model, "truncated", message), reply=text)
+    if not text:
+        return checks.failed_check(model, "empty", "The model answered with no text, which would score 0.")
+    findings = ["The model answers."]
+    if outcome.params is not None:
+        findings.append(f"It refused some parameters, and is sent these instead: {dict(outcome.params)}.")
+    if outcome.usage is None:
+        findings.append("It reports no token counts, so its costs cannot be confirmed.")
+    elif not pricer.known:
+        findings.append("No price is known for it: give it one to see and cap costs.")
+    return ModelCheck(
+        model=model.name, revision=model.revision, ok=True, message=" ".join(findings), reply=text
+    )
