@@ -88,6 +88,7 @@ services:
     ports:
       - "${CASEBOARD_PUBLISH:-127.0.0.1:7860}:7860"
 
+  # It serves nothing to check. One that hangs ends itself, and is restarted.
   worker:
     <<: *long-running-part
     command: [caseboard, worker]

@@ -66,7 +66,7 @@ def test_a_port_in_use_is_refused_before_anything_starts(home, up):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         message = refusal(up("--port", port))
-    assert f"port {port}" in message
+    assert f"127.0.0.1:{port}" in message
     assert "--port" in message
     assert not (home / "postgres").exists()
 

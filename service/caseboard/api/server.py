@@ -1,30 +1,17 @@
 """Serves the app with uvicorn."""
 
-import socket
-
 import structlog
 import uvicorn
 
 from caseboard.api.app import create_app
 from caseboard.api.requests import MAX_BODY_BYTES
-from caseboard.errors import Unavailable
+from caseboard.listening import BACKLOG, listen
 from caseboard.services import Services
 from caseboard.store.schema import wait_for_schema
 
-BACKLOG = 2048
 SHUTDOWN_SECONDS = 3
 
 log = structlog.get_logger()
-
-
-def listen(host: str, port: int) -> socket.socket:
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host, port), family=family, backlog=BACKLOG)
-    except OSError as error:
-        cause = (error.strerror or str(error)).partition(" (")[0]
-        message = f"Cannot listen on {host}:{port}: {cause}. Stop what uses that port, or choose another."
-        raise Unavailable(message, code="cannot_listen") from None
 
 
 def create_server(services: Services) -> uvicorn.Server:
@@ -44,7 +31,7 @@ def create_server(services: Services) -> uvicorn.Server:
 
 
 async def serve(services: Services) -> None:
-    with listen(services.settings.host, services.settings.port) as listener:
+    with listen(services.settings.host, services.settings.port, "CASEBOARD_PORT") as listener:
         server = create_server(services)
         await wait_for_schema(services.database)
         log.info("API ready", host=services.settings.host, port=listener.getsockname()[1])

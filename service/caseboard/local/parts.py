@@ -1,14 +1,13 @@
 """Caseboard's own processes in the embedded stack: the migration step, the API and the workers."""
 
 import http.client
-import socket
 import sys
 from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from caseboard.errors import Conflict
+from caseboard.listening import listen
 from caseboard.local.child import Child
 from caseboard.local.home import ServerInfo
 
@@ -44,16 +43,8 @@ class Api(Child):
 
 def free_port(host: str, port: int) -> int:
     """The port itself if the API could listen on it; for 0, one that the system picks."""
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        with socket.create_server((host, port), family=family) as trial:
-            return int(trial.getsockname()[1])
-    except OSError as error:
-        cause = (error.strerror or str(error)).partition(" (")[0]
-        raise Conflict(
-            f"Cannot listen on port {port} of {host}: {cause}. Choose another port with --port.",
-            code="port_unavailable",
-        ) from None
+    with listen(host, port, "--port") as trial:
+        return int(trial.getsockname()[1])
 
 
 def own_url(host: str, port: int) -> str:
