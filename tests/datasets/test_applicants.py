@@ -3,7 +3,7 @@ import json
 import pytest
 
 from caseboard.datasets.contents import read_contents
-from caseboard.datasets.drafts import Disagreement
+from caseboard.datasets.schemas import Disagreement
 from caseboard.tasks.registry import get_task
 from tests.support.uploads import APPLICANT, as_csv, refused
 

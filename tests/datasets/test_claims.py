@@ -4,7 +4,7 @@ import pytest
 
 from caseboard.datasets import drafts
 from caseboard.datasets.contents import read_contents
-from caseboard.datasets.drafts import Disagreement
+from caseboard.datasets.schemas import Disagreement
 from caseboard.errors import TooLarge
 from caseboard.tasks.registry import get_task
 from tests.support.uploads import CLAIM_LINE as LINE

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from caseboard.datasets.drafts import Disagreement, Draft, Drafts
+from caseboard.datasets.drafts import Draft, Drafts
+from caseboard.datasets.schemas import Disagreement
 from caseboard.files import cells
 from caseboard.files.problems import quote
 from caseboard.files.records import Column, Record, Source

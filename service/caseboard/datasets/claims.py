@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from caseboard.datasets.album import PHOTOS, Album
-from caseboard.datasets.drafts import Disagreement, Draft, Drafts
+from caseboard.datasets.drafts import Draft, Drafts
+from caseboard.datasets.schemas import Disagreement
 from caseboard.files import cells
 from caseboard.files.numbers import Notation
 from caseboard.files.problems import BadCell, quote

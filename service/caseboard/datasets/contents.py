@@ -1,5 +1,6 @@
 """Turns an uploaded file into cases, or refuses all of it. Nothing here touches the database."""
 
+import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol
 
@@ -9,8 +10,9 @@ from msgspec import Struct
 from caseboard.datasets.album import Album
 from caseboard.datasets.applicants import ApplicantReader
 from caseboard.datasets.claims import ClaimReader
-from caseboard.datasets.drafts import Disagreement, Draft, Drafts
+from caseboard.datasets.drafts import Draft, Drafts
 from caseboard.datasets.photos import Photo
+from caseboard.datasets.schemas import Disagreement
 from caseboard.errors import Invalid, suggest
 from caseboard.files.records import Column, Record, Source
 from caseboard.files.uploads import Upload
@@ -51,10 +53,15 @@ TASK_IDS = tuple(_READERS)
 
 
 class Contents(Struct):
+    task_id: str
+    digest: str = ""
+    """The same for the same cases, in whatever format they came."""
     keys: list[str] = []
     """The owner's id for each case."""
     cases: list[str] = []
     """As JSON text, which takes a fraction of the memory."""
+    cases_without_photos: list[str] = []
+    """Empty unless there are photos."""
     photos: dict[str, Photo] = {}
     recorded: int = 0
     disagreement_count: int = 0
@@ -82,14 +89,20 @@ def read_contents(data: bytes, task_id: str) -> Contents:
         reader.check(draft, upload.source)
     upload.problems.raise_if_any()
 
-    contents = Contents(photos=album.photos, ignored_columns=list(upload.source.ignored))
+    contents = Contents(task_id, photos=album.photos, ignored_columns=list(upload.source.ignored))
+    digest = hashlib.sha256()
     for draft in drafts:
         case = reader.case(draft)
         contents.keys.append(draft.key)
         contents.cases.append(msgspec.json.encode(case).decode())
+        digest.update(f"{draft.key}\n{contents.cases[-1]}\n".encode())
+        if album.photos:
+            plain = {name: value for name, value in case.items() if name != "photos"}
+            contents.cases_without_photos.append(msgspec.json.encode(plain).decode())
         if "recorded" in case:
             found = list(reader.disagreements(draft, case))
             contents.recorded += 1
             contents.disagreement_count += len(found)
             contents.disagreements += found[: MAX_DISAGREEMENTS_LISTED - len(contents.disagreements)]
+    contents.digest = digest.hexdigest()
     return contents

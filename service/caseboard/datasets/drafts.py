@@ -12,17 +12,6 @@ from caseboard.tasks.contract import Json
 MAX_CASES = 200_000
 
 
-class Disagreement(Struct, frozen=True):
-    """A recorded result that the rules do not give. The record is what models are graded against."""
-
-    row: int
-    id: str
-    """The claim's or the applicant's."""
-    field: str
-    recorded: Json
-    rules: Json
-
-
 class Member(Struct, gc=False):
     """One applicant, or one line of a claim."""
 

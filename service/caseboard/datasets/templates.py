@@ -4,13 +4,11 @@ import csv
 import io
 import json
 from collections.abc import Iterable, Iterator
-from typing import Literal, TypeAlias
 
 from caseboard.datasets.contents import check_task
+from caseboard.datasets.schemas import Format
 from caseboard.tasks.contract import Json, Task
 from caseboard.tasks.registry import get_task
-
-Format: TypeAlias = Literal["csv", "xlsx", "jsonl", "json"]
 
 MEDIA_TYPES: dict[Format, str] = {
     "csv": "text/csv",

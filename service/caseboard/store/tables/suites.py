@@ -28,7 +28,7 @@ datasets = Table(
     Column("cases", Integer, nullable=False),
     # The highest deleted version of this name, so that its number is not given to other cases.
     Column("deleted_version", Integer, nullable=False, server_default="0"),
-    # Of the task and the cases, to tell a repeated upload from a new version.
+    # Of the cases, to tell a repeated upload from a new version.
     Column("digest", Text, nullable=False),
     Column("photo_ids", ARRAY(Text), nullable=False),
     Column("recorded", Integer, nullable=False),

@@ -1,0 +1,68 @@
+"""Finding data sets. A reference is a name for the newest version, or `name@2`."""
+
+import re
+from typing import Any
+
+import msgspec
+from sqlalchemy import ColumnElement, func, select
+
+from caseboard.datasets.photos import Photo
+from caseboard.datasets.schemas import Dataset, DatasetDetail
+from caseboard.errors import NotFound, suggest
+from caseboard.pages import Page, Paging
+from caseboard.store.database import AnyRow, TenantTransaction
+from caseboard.store.tables.suites import datasets, photos
+
+_VERSIONED = re.compile(r"(.+)@([0-9]{1,9})")
+_LONG = ("photo_ids", "disagreements", "ignored_columns")
+_SUMMARY = (
+    *(column for column in datasets.c if column.name not in _LONG),
+    func.cardinality(datasets.c.photo_ids).label("photos"),
+)
+
+
+def suite_name(name: str, version: int, *, without_photos: bool = False) -> str:
+    return f"{name}@{version}-without-photos" if without_photos else f"{name}@{version}"
+
+
+def matching(db: TenantTransaction, reference: str) -> ColumnElement[bool]:
+    """One version, or every version of a bare name."""
+    own = datasets.c.tenant_id == db.tenant_id
+    if versioned := _VERSIONED.fullmatch(reference):
+        return own & (datasets.c.name == versioned[1]) & (datasets.c.version == int(versioned[2]))
+    return own & (datasets.c.name == reference)
+
+
+async def find_dataset(db: TenantTransaction, reference: str) -> DatasetDetail:
+    query = select(*_SUMMARY, datasets.c.disagreements, datasets.c.ignored_columns)
+    if row := await db.first(
+        query.where(matching(db, reference)).order_by(datasets.c.version.desc()).limit(1)
+    ):
+        return msgspec.convert(_fields(row), DatasetDetail)
+    known = await db.rows(
+        select(datasets.c.name, datasets.c.version).where(datasets.c.tenant_id == db.tenant_id)
+    )
+    hint = suggest(reference, [suite_name(*row) for row in known])
+    raise NotFound(f"No data set {reference[:200]!r}. {hint}", code="unknown_dataset")
+
+
+async def list_datasets(db: TenantTransaction, paging: Paging) -> Page[Dataset]:
+    """Every version, the latest upload first."""
+    query = select(*_SUMMARY).where(datasets.c.tenant_id == db.tenant_id)
+    page = paging.page(await db.rows(paging.newest_first(query, datasets.c.id)), lambda row: row.id)
+    return Page([msgspec.convert(_fields(row), Dataset) for row in page.data], page.next_cursor)
+
+
+async def find_photo(db: TenantTransaction, photo_id: str) -> Photo:
+    query = select(photos.c.media_type, photos.c.content)
+    if row := await db.first(query.where(photos.c.tenant_id == db.tenant_id, photos.c.id == photo_id)):
+        return Photo(*row)
+    raise NotFound("No such photo. Use a path from an observation's `photos`.", code="unknown_photo")
+
+
+def _fields(row: AnyRow) -> dict[str, Any]:
+    without_photos = suite_name(row.name, row.version, without_photos=True) if row.photos else None
+    return row._asdict() | {
+        "suite": suite_name(row.name, row.version),
+        "suite_without_photos": without_photos,
+    }
