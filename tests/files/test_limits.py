@@ -43,7 +43,7 @@ def test_a_zip_of_too_many_files_is_refused_unopened():
 
 
 def test_the_size_of_a_file_is_limited(monkeypatch):
-    monkeypatch.setattr(uploads, "MAX_FILE_BYTES", len(CSV))
+    monkeypatch.setattr(limits, "MAX_FILE_BYTES", len(CSV))
     assert len(read(CSV)) == 3
     with pytest.raises(TooLarge):
         read(CSV + b"\n")

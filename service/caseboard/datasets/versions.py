@@ -15,7 +15,7 @@ from caseboard.errors import Conflict, Invalid
 from caseboard.evaluations.schemas import OPEN
 from caseboard.store.database import TenantTransaction
 from caseboard.store.ids import new_id
-from caseboard.store.tables.evaluations import evaluations
+from caseboard.store.tables.evaluations import batches, evaluations, runs
 from caseboard.store.tables.suites import case_sets, datasets, suites
 from caseboard.suites.parts import Part
 from caseboard.suites.queries import check_suite_name, store_suite
@@ -64,9 +64,11 @@ async def delete_dataset(db: TenantTransaction, reference: str) -> None:
     doomed = select(datasets.c.id).where(matching(db, reference))
     # The lock on the suites waits for evaluations that are being submitted, and keeps new ones out.
     suite_ids = await db.values(select(suites.c.id).where(suites.c.dataset_id.in_(doomed)).with_for_update())
-    unfinished = evaluations.c.suite_id.in_(suite_ids) & evaluations.c.status.in_(OPEN)
+    # A cancelled evaluation may still have calls in flight, whose cost must be counted.
+    calling = evaluations.c.id.in_(select(runs.c.evaluation_id).join(batches))
+    unfinished = evaluations.c.suite_id.in_(suite_ids) & (evaluations.c.status.in_(OPEN) | calling)
     if evaluation_id := await db.value(select(evaluations.c.id).where(unfinished).limit(1)):
-        message = f"The evaluation {evaluation_id} is using this data set. Cancel it, or wait for it to end."
+        message = f"The evaluation {evaluation_id} is using this data set. Cancel it, and let its calls end."
         raise Conflict(message, code="dataset_in_use")
     await db.execute(delete(datasets).where(matching(db, reference)))
     await db.execute(
@@ -141,7 +143,8 @@ async def _store_suite(
             """
             INSERT INTO cases (case_set_id, number, tenant_id, key, data)
             SELECT :set_id, :start + place - 1, :tenant_id, key, CAST(data AS json)
-            FROM unnest(CAST(:keys AS text[]), CAST(:cases AS text[])) WITH ORDINALITY AS new (key, data, place)
+            FROM unnest(CAST(:keys AS text[]), CAST(:cases AS text[]))
+                WITH ORDINALITY AS new (key, data, place)
             """,
             set_id=set_id,
             start=start,

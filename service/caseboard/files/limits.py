@@ -19,3 +19,8 @@ MAX_EXPANSION = 200
 
 def too_large(cause: str, fix: str = "Split it into smaller files.") -> TooLarge:
     return TooLarge(f"{cause}. {fix}", code="file_too_large")
+
+
+def check_file_size(size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise too_large(f"The file is larger than {MAX_FILE_BYTES // MIB} MiB")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from caseboard.files import json_text, tables
 from caseboard.files.archives import Archive, is_archive
 from caseboard.files.encoding import decode
-from caseboard.files.limits import MAX_FILE_BYTES, MAX_ROWS, MIB, too_large
+from caseboard.files.limits import MAX_ROWS, check_file_size, too_large
 from caseboard.files.problems import Problems, quote, unreadable
 from caseboard.files.records import Column, Record, Source
 from caseboard.files.workbooks import WORKBOOK, Workbook
@@ -21,8 +21,7 @@ class Upload:
     """
 
     def __init__(self, data: bytes, columns: Sequence[Column]) -> None:
-        if len(data) > MAX_FILE_BYTES:
-            raise too_large(f"The file is larger than {MAX_FILE_BYTES // MIB} MiB")
+        check_file_size(len(data))
         self.problems = Problems()
         self.source = Source(columns, self.problems)
         self.attachments: Archive | None = None
