@@ -10,6 +10,7 @@ from caseboard.api.access import check_access
 from caseboard.api.context import provide_context, provide_paging
 from caseboard.api.problems import render_problem
 from caseboard.api.requests import MAX_BODY_BYTES, StrictRequest, check_url
+from caseboard.datasets import routes as datasets
 from caseboard.episodes import routes as episodes
 from caseboard.evaluations import routes as evaluations
 from caseboard.leaderboards import routes as leaderboards
@@ -26,6 +27,7 @@ def create_app(services: Services) -> Litestar:
             *tenants.ROUTES,
             *models.ROUTES,
             *suites.ROUTES,
+            *datasets.ROUTES,
             *evaluations.ROUTES,
             *episodes.ROUTES,
             *leaderboards.ROUTES,

@@ -1,5 +1,6 @@
 """What a route is given: who is calling, and transactions confined to their tenant."""
 
+import asyncio
 import hashlib
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
@@ -11,6 +12,7 @@ from litestar import Request
 from litestar.di import NamedDependency
 from litestar.params import QueryParameter, SkipValidation
 
+from caseboard.api.requests import MAX_BODY_BYTES
 from caseboard.pages import DEFAULT_LIMIT, MAX_LIMIT, Paging
 from caseboard.services import Services
 from caseboard.store.database import TenantTransaction, Transaction, to_json
@@ -46,10 +48,12 @@ class Context:
         if not key:
             return await create(db)
         url = self.request.url
-        fingerprint = hashlib.sha256(
-            f"{url.path}?{url.query}\n".encode() + await self.request.body()
-        ).digest()
-        entry = (self.services.vault, self.principal.tenant_id, key, fingerprint)
+        request, body = hashlib.sha256(f"{url.path}?{url.query}\n".encode()), await self.request.body()
+        if len(body) > MAX_BODY_BYTES:
+            await asyncio.to_thread(request.update, body)
+        else:
+            request.update(body)
+        entry = (self.services.vault, self.principal.tenant_id, key, request.digest())
         if (reply := await earlier_reply(db, *entry)) is not None:
             return msgspec.json.decode(reply, type=kind)
         created = await create(db)

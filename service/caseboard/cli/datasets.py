@@ -32,7 +32,9 @@ def list_datasets(*, home: Home = None, json: Json = False) -> None:
 
 
 @app.command
-def upload(file: Path, /, *, task: Task, name: str | None = None, home: Home = None, json: Json = False) -> None:
+def upload(
+    file: Path, /, *, task: Task, name: str | None = None, home: Home = None, json: Json = False
+) -> None:
     """Make a private suite from a file of cases.
 
     Parameters

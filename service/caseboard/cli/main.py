@@ -23,6 +23,7 @@ _COMMANDS = {
         ("models", "models:app", "List, add, change and check models."),
         ("tasks", "tasks:app", "List, read and check tasks."),
         ("suites", "suites:app", "List, create and archive suites of cases."),
+        ("datasets", "datasets:app", "Upload, list, show and delete your own cases."),
         ("tenants", "tenants:app", "List and create tenants, and set their limits."),
     ],
     "Run the service": [
@@ -42,7 +43,7 @@ def run(arguments: Sequence[str]) -> int:
         _complain(f"{error}", f"See: caseboard {' '.join([*(error.command_chain or ()), '--help'])}")
         return Exit.USAGE
     except CaseboardError as error:
-        _complain(error.message)
+        _complain(error.message, *_file_problems(error))
         return Exit.FAILED
     except KeyboardInterrupt:
         return Exit.INTERRUPTED
@@ -75,6 +76,16 @@ def _app() -> App:
             app.command(f"caseboard.cli.{target}", name=name, help=summary, group=group, sort_key=place)
     app["--help"].group = app["--version"].group = Group("Options", sort_key=len(_COMMANDS))
     return app
+
+
+def _file_problems(error: CaseboardError) -> list[str]:
+    """The message names a refused file's first problem alone."""
+    if error.code != "invalid_file" or len(error.errors) < 2:
+        return []
+    return [
+        f"  row {found['row']}{', ' + found['column'] if found['column'] else ''}: {found['cause']}"
+        for found in error.errors
+    ]
 
 
 def _complain(message: str, *details: str) -> None:

@@ -1,6 +1,7 @@
 """The Python client. Build on the names exported here: the modules behind them are internal."""
 
 from caseboard.client.clients import AsyncClient, Client
+from caseboard.datasets.schemas import Dataset, DatasetDetail, Disagreement
 from caseboard.episodes.schemas import Episode, EpisodeRow
 from caseboard.errors import (
     CaseboardError,
@@ -26,6 +27,9 @@ __all__ = [
     "Client",
     "Conflict",
     "CreatedTenant",
+    "Dataset",
+    "DatasetDetail",
+    "Disagreement",
     "Entry",
     "Episode",
     "EpisodeRow",

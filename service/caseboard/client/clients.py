@@ -7,6 +7,7 @@ from typing import Self
 
 from caseboard.client.api import Api, connection_options
 from caseboard.client.catalog import Suites, Tasks
+from caseboard.client.datasets import Datasets
 from caseboard.client.episodes import Episodes
 from caseboard.client.evaluations import Evaluations
 from caseboard.client.location import locate
@@ -39,6 +40,7 @@ class Calls(Resource[Wire]):
             self._wire = self._new_wire(**connection_options(self.url, api_key, timeout_seconds))
             self._server = cleanup.pop_all()
         self._api = api = Api(self._wire, self.url, retries)
+        self.datasets = Datasets[Wire](api)
         self.episodes = Episodes[Wire](api)
         self.evaluations = Evaluations[Wire](api)
         self.models = Models[Wire](api)

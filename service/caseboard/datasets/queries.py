@@ -1,7 +1,8 @@
 """Finding data sets. A reference is a name for the newest version, or `name@2`."""
 
 import re
-from typing import Any
+from types import SimpleNamespace
+from typing import TypeVar
 
 import msgspec
 from sqlalchemy import ColumnElement, func, select
@@ -12,6 +13,9 @@ from caseboard.errors import NotFound, suggest
 from caseboard.pages import Page, Paging
 from caseboard.store.database import AnyRow, TenantTransaction
 from caseboard.store.tables.suites import datasets, photos
+from caseboard.suites.queries import dataset_suite_name, without_photos
+
+Described = TypeVar("Described", bound=Dataset)
 
 _VERSIONED = re.compile(r"(.+)@([0-9]{1,9})")
 _LONG = ("photo_ids", "disagreements", "ignored_columns")
@@ -19,10 +23,6 @@ _SUMMARY = (
     *(column for column in datasets.c if column.name not in _LONG),
     func.cardinality(datasets.c.photo_ids).label("photos"),
 )
-
-
-def suite_name(name: str, version: int, *, without_photos: bool = False) -> str:
-    return f"{name}@{version}-without-photos" if without_photos else f"{name}@{version}"
 
 
 def matching(db: TenantTransaction, reference: str) -> ColumnElement[bool]:
@@ -38,11 +38,11 @@ async def find_dataset(db: TenantTransaction, reference: str) -> DatasetDetail:
     if row := await db.first(
         query.where(matching(db, reference)).order_by(datasets.c.version.desc()).limit(1)
     ):
-        return msgspec.convert(_fields(row), DatasetDetail)
+        return _describe(row, DatasetDetail)
     known = await db.rows(
         select(datasets.c.name, datasets.c.version).where(datasets.c.tenant_id == db.tenant_id)
     )
-    hint = suggest(reference, [suite_name(*row) for row in known])
+    hint = suggest(reference, [dataset_suite_name(*row) for row in known])
     raise NotFound(f"No data set {reference[:200]!r}. {hint}", code="unknown_dataset")
 
 
@@ -50,7 +50,7 @@ async def list_datasets(db: TenantTransaction, paging: Paging) -> Page[Dataset]:
     """Every version, the latest upload first."""
     query = select(*_SUMMARY).where(datasets.c.tenant_id == db.tenant_id)
     page = paging.page(await db.rows(paging.newest_first(query, datasets.c.id)), lambda row: row.id)
-    return Page([msgspec.convert(_fields(row), Dataset) for row in page.data], page.next_cursor)
+    return Page([_describe(row, Dataset) for row in page.data], page.next_cursor)
 
 
 async def find_photo(db: TenantTransaction, photo_id: str) -> Photo:
@@ -60,9 +60,8 @@ async def find_photo(db: TenantTransaction, photo_id: str) -> Photo:
     raise NotFound("No such photo. Use a path from an observation's `photos`.", code="unknown_photo")
 
 
-def _fields(row: AnyRow) -> dict[str, Any]:
-    without_photos = suite_name(row.name, row.version, without_photos=True) if row.photos else None
-    return row._asdict() | {
-        "suite": suite_name(row.name, row.version),
-        "suite_without_photos": without_photos,
-    }
+def _describe(row: AnyRow, kind: type[Described]) -> Described:
+    suite = dataset_suite_name(row.name, row.version)
+    plain = without_photos(suite) if row.photos else None
+    fields = SimpleNamespace(**row._asdict(), suite=suite, suite_without_photos=plain)
+    return msgspec.convert(fields, kind, from_attributes=True)

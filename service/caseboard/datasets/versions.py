@@ -9,7 +9,7 @@ import msgspec
 from sqlalchemy import delete, func, insert, select, update
 
 from caseboard.datasets.contents import Contents, read_contents
-from caseboard.datasets.queries import find_dataset, matching, suite_name
+from caseboard.datasets.queries import find_dataset, matching
 from caseboard.datasets.schemas import DatasetDetail
 from caseboard.errors import Conflict, Invalid
 from caseboard.evaluations.schemas import OPEN
@@ -18,7 +18,7 @@ from caseboard.store.ids import new_id
 from caseboard.store.tables.evaluations import batches, evaluations, runs
 from caseboard.store.tables.suites import case_sets, datasets, suites
 from caseboard.suites.parts import Part
-from caseboard.suites.queries import check_suite_name, store_suite
+from caseboard.suites.queries import check_suite_name, dataset_suite_name, store_suite, without_photos
 from caseboard.tasks.registry import get_task
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
@@ -47,12 +47,16 @@ async def add_version(db: TenantTransaction, name: str, contents: Contents) -> D
     await _lock(db)
     if await db.value(select(suites.c.id).where(suites.c.tenant_id == db.tenant_id, suites.c.name == name)):
         raise Conflict(f"A suite is named {name!r}. Choose another name.", code="name_taken", field="name")
-    earlier = select(datasets.c["version", "deleted_version", "task_id", "digest"]).where(matching(db, name))
+    earlier = select(*datasets.c["id", "version", "deleted_version", "task_id", "digest"]).where(
+        matching(db, name)
+    )
     newest = await db.first(earlier.order_by(datasets.c.version.desc()).limit(1))
     if newest and newest.task_id != contents.task_id:
         message = f"The data set {name!r} holds cases of {newest.task_id}. Choose another name."
         raise Conflict(message, code="name_taken", field="name")
-    if newest is None or newest.digest != contents.digest:
+    if newest and newest.digest == contents.digest:
+        await db.execute(update(suites).where(suites.c.dataset_id == newest.id).values(archived_at=None))
+    else:
         await _store(db, name, max(newest.version, newest.deleted_version) + 1 if newest else 1, contents)
     return await find_dataset(db, name)
 
@@ -121,19 +125,18 @@ async def _store(db: TenantTransaction, name: str, version: int, contents: Conte
             media_type=photo.media_type,
             content=photo.content,
         )
-    await _store_suite(
-        db, dataset_id, suite_name(name, version), contents, contents.cases, bool(contents.photos)
-    )
+    suite = dataset_suite_name(name, version)
+    await _store_suite(db, dataset_id, suite, contents, photos=bool(contents.photos))
     if contents.photos:
-        plain = suite_name(name, version, without_photos=True)
-        await _store_suite(db, dataset_id, plain, contents, contents.cases_without_photos, False)
+        plain = msgspec.structs.replace(contents, cases=contents.cases_without_photos)
+        await _store_suite(db, dataset_id, without_photos(suite), plain, photos=False)
 
 
 async def _store_suite(
-    db: TenantTransaction, dataset_id: UUID, name: str, contents: Contents, cases: list[str], photos: bool
+    db: TenantTransaction, dataset_id: UUID, name: str, contents: Contents, *, photos: bool
 ) -> None:
     """Each suite gets a case set of its own, so results with and without photos are never pooled."""
-    task = get_task(contents.task_id)
+    task, cases = get_task(contents.task_id), contents.cases
     new_set = insert(case_sets).values(
         tenant_id=db.tenant_id, dataset_id=dataset_id, task_id=task.id, task_version=task.version
     )

@@ -9,7 +9,7 @@ from caseboard.errors import Invalid, TooMany
 from caseboard.evaluations.caps import require_bounded_cost
 from caseboard.evaluations.queries import get_evaluation
 from caseboard.evaluations.schemas import MAX_EPISODES, OPEN, Evaluation, NewEvaluation
-from caseboard.models.queries import find_revision
+from caseboard.models.queries import find_revision, source_of
 from caseboard.money import to_microusd
 from caseboard.settings import Settings
 from caseboard.store.database import AnyRow, TenantTransaction
@@ -17,7 +17,7 @@ from caseboard.store.ids import new_id
 from caseboard.store.tables.evaluations import evaluations, runs
 from caseboard.store.tables.tenants import tenants
 from caseboard.suites.parts import Part, read_parts
-from caseboard.suites.queries import find_suite, suite_of_seeds
+from caseboard.suites.queries import find_suite, suite_of_seeds, without_photos
 
 
 class Resolved(Struct):
@@ -66,7 +66,7 @@ async def resolve(db: TenantTransaction, new: NewEvaluation) -> Resolved:
     found = [await find_revision(db, reference, field="models") for reference in new.models]
     models = list({model.id: model for model in found}.values())
     for model in models:
-        _check_playable(model, parts)
+        _check_playable(model, suite.name, parts)
 
     episodes_per_model = sum(part.count for part in parts) * new.repeats
     if episodes_per_model * len(models) > MAX_EPISODES:
@@ -86,9 +86,17 @@ async def resolve(db: TenantTransaction, new: NewEvaluation) -> Resolved:
     return Resolved(suite, parts, models, episodes_per_model)
 
 
-def _check_playable(model: AnyRow, parts: Sequence[Part]) -> None:
+def _check_playable(model: AnyRow, suite: str, parts: Sequence[Part]) -> None:
     if model.archived_at:
         raise Invalid(f"The model {model.name!r} is archived. Add it again to use it.", field="models")
+    if any(part.photos for part in parts) and source_of(model.provider) == "endpoint" and not model.images:
+        raise Invalid(
+            f"The suite {suite!r} has photos, and {model.name!r} is not marked as taking images. "
+            "Add the model with `images` set if it does, or leave the photos out with the suite "
+            f"{without_photos(suite)!r}.",
+            code="images_required",
+            field="models",
+        )
     for task in (part.task for part in parts):
         if model.provider == "baseline" and model.model not in task.strategies:
             message = f"{model.name} cannot play {task.id!r}, which has no {model.model!r} strategy."

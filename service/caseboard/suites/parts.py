@@ -22,6 +22,8 @@ class Part(Struct, frozen=True, omit_defaults=True):
     """In order. Without them the cases are the set's first `count`."""
     stored: bool = False
     """Whether the cases are kept in Postgres, rather than made from public seeds."""
+    photos: bool = False
+    """Whether any of the cases has one."""
 
     @property
     def task(self) -> Task:

@@ -12,7 +12,7 @@ from caseboard.errors import Conflict, Invalid, NotFound, suggest
 from caseboard.pages import Page, Paging
 from caseboard.store.database import AnyRow, TenantTransaction
 from caseboard.store.ids import new_id
-from caseboard.store.tables.suites import suites
+from caseboard.store.tables.suites import datasets, suites
 from caseboard.suites.cases import seeded_case_set
 from caseboard.suites.parts import Part, read_parts
 from caseboard.suites.schemas import NewSuite, Suite, SuiteTask
@@ -30,6 +30,8 @@ async def find_suite(db: TenantTransaction, name: str, field: str | None = None)
         return row
     if name in BUILT_IN:
         return await store_suite(db, name, await _seeded_parts(db, BUILT_IN[name], None))
+    if row := await _newest_of_dataset(db, name):
+        return row
     names = {*BUILT_IN, *await db.values(select(suites.c.name).where(suites.c.tenant_id == db.tenant_id))}
     error = Invalid if field else NotFound
     raise error(f"No suite {name[:200]!r}. {suggest(name, names)}", code="unknown_suite", field=field)
@@ -54,7 +56,19 @@ async def suite_of_seeds(
 
 async def create_suite(db: TenantTransaction, new: NewSuite) -> Suite:
     check_suite_name(new.name)
+    if await _newest_of_dataset(db, new.name):
+        message = f"A data set is named {new.name!r}. Choose another name."
+        raise Conflict(message, code="name_taken", field="name")
     return describe_suite(await store_suite(db, new.name, await _seeded_parts(db, new.tasks, new.seeds)))
+
+
+def dataset_suite_name(name: str, version: int) -> str:
+    return f"{name}@{version}"
+
+
+def without_photos(suite_name: str) -> str:
+    """A data set with photos has a second suite, of the same cases without them."""
+    return f"{suite_name}-without-photos"
 
 
 def check_suite_name(name: str) -> None:
@@ -118,6 +132,12 @@ def describe_suite(row: AnyRow) -> Suite:
 
 async def _named(db: TenantTransaction, name: str) -> AnyRow | None:
     return await db.first(select(suites).where(suites.c.tenant_id == db.tenant_id, suites.c.name == name))
+
+
+async def _newest_of_dataset(db: TenantTransaction, name: str) -> AnyRow | None:
+    own = select(func.max(datasets.c.version)).where(datasets.c.tenant_id == db.tenant_id)
+    version = await db.value(own.where(datasets.c.name == name))
+    return await _named(db, dataset_suite_name(name, version)) if version else None
 
 
 async def _seeded_parts(
