@@ -1,7 +1,6 @@
 """Finding data sets. A reference is a name for the newest version, or `name@2`."""
 
 import re
-from types import SimpleNamespace
 from typing import TypeVar
 
 import msgspec
@@ -11,7 +10,7 @@ from caseboard.datasets.photos import Photo
 from caseboard.datasets.schemas import Dataset, DatasetDetail
 from caseboard.errors import NotFound, suggest
 from caseboard.pages import Page, Paging
-from caseboard.store.database import AnyRow, TenantTransaction
+from caseboard.store.database import AnyRow, TenantTransaction, columns_of
 from caseboard.store.tables.suites import datasets, photos
 from caseboard.suites.queries import dataset_suite_name, without_photos
 
@@ -63,5 +62,4 @@ async def find_photo(db: TenantTransaction, photo_id: str) -> Photo:
 def _describe(row: AnyRow, kind: type[Described]) -> Described:
     suite = dataset_suite_name(row.name, row.version)
     plain = without_photos(suite) if row.photos else None
-    fields = SimpleNamespace(**row._asdict(), suite=suite, suite_without_photos=plain)
-    return msgspec.convert(fields, kind, from_attributes=True)
+    return msgspec.convert(columns_of(row) | {"suite": suite, "suite_without_photos": plain}, kind)
