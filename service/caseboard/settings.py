@@ -33,6 +33,7 @@ class Settings(BaseSettings):
     port: int = Field(7860, ge=0, le=65535)
     local: bool = False
     open_practice: bool = False
+    session_silence_seconds: float = Field(120, gt=0, le=86_400)
     allowed_addresses: Annotated[list[str], NoDecode, BeforeValidator(_split_commas)] = []
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     database_connections: int = Field(10, ge=2)

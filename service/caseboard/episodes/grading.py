@@ -12,8 +12,8 @@ from caseboard.episodes.findings import Findings, findings_of
 from caseboard.episodes.submissions import TURN_COLUMNS, turn_of
 from caseboard.store.database import Transaction, to_json
 from caseboard.suites.cases import CaseHandle, CaseLoader
-from caseboard.tasks.play import judge
-from caseboard.tasks.turns import Outcome, Turn
+from caseboard.tasks.play import Verdict, judge
+from caseboard.tasks.turns import Outcome
 
 GRADER_FAILED = "grader_failed"
 GRADE_JOB_EPISODES = 500
@@ -69,7 +69,7 @@ async def judge_episodes(
     faults: list[Fault] = []
     for count, (row, handle) in enumerate(zip(rows, await CaseLoader().load(db, rows), strict=True), 1):
         try:
-            grades.append(grade_turn(row.id, handle, turn_of(row)))
+            grades.append(new_grade(row.id, handle, judge(handle.task, handle.case, turn_of(row))))
         except Exception as error:
             faults.append(fault_from(row.id, GRADER_FAILED, error))
         if count % _EPISODES_BETWEEN_YIELDS == 0:
@@ -78,10 +78,8 @@ async def judge_episodes(
     return grades, faults
 
 
-def grade_turn(episode_id: UUID, handle: CaseHandle, turn: Turn) -> NewGrade:
-    task, case = handle.task, handle.case
-    verdict = judge(task, case, turn)
-    grade = verdict.grade
+def new_grade(episode_id: UUID, handle: CaseHandle, verdict: Verdict) -> NewGrade:
+    task, case, grade = handle.task, handle.case, verdict.grade
     if not (
         0 <= grade.score <= 1 and math.isfinite(sum(grade.components.values()) + sum(grade.harm.values()))
     ):

@@ -102,11 +102,11 @@ def _parse_integer(digits: str) -> int | float:
     return int(digits) if len(digits) <= 100 else float(digits)
 
 
-_DECODER = json.JSONDecoder(parse_int=_parse_integer)
+DECODER = json.JSONDecoder(parse_int=_parse_integer)
 
 
 def _parse(source: str) -> Json:
     try:
-        return _DECODER.decode(source)
+        return DECODER.decode(source)
     except ValueError:
         return _BROKEN

@@ -1,0 +1,1 @@
+"""Each environment as an OpenEnv server."""
