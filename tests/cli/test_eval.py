@@ -116,7 +116,6 @@ async def test_bad_input_names_the_cause_and_starts_nothing(cli, command):
         ("eval --task task_1_eazy", 1, "Did you mean 'task_1_easy'?"),
         ("eval -m baseline/rule", 1, "Did you mean 'baseline/rules'?"),
         ("eval -m mystery", 1, "give --base-url"),
-        ("eval -m openai/gpt-4o", 1, "Set OPENAI_API_KEY"),
         ("eval --seeds 0", 1, "--seeds must be from 1"),
         ("eval --seeds 1000000000", 1, "--seeds must be from 1"),
         ("eval --seeds 2 --seed 1", 1, "not both"),

@@ -1,8 +1,10 @@
 """Which key goes with which address. Nothing here sends anything."""
 
+from types import SimpleNamespace
+
 import pytest
 
-from caseboard.cli.endpoints import NO_OPTIONS, key_in, with_options
+from caseboard.cli.endpoints import NO_OPTIONS, key_in, require_keys, with_options
 from caseboard.errors import Invalid
 from caseboard.models.schemas import NewModel
 
@@ -49,3 +51,11 @@ def test_a_key_given_in_place_of_its_variable_is_not_echoed():
     with pytest.raises(Invalid) as refusal:
         key_in("sk-secret123")
     assert "secret" not in refusal.value.message
+
+
+def test_a_hosted_model_with_no_key_is_not_run():
+    require_keys([SimpleNamespace(name="own", base_url="http://127.0.0.1:8000/v1", has_api_key=False)])
+    with pytest.raises(Invalid, match="Set GROQ_API_KEY"):
+        require_keys(
+            [SimpleNamespace(name="m", base_url="https://api.groq.com/openai/v1", has_api_key=False)]
+        )

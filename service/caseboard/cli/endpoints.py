@@ -64,6 +64,14 @@ def resolve_models(client: Client, names: list[str], options: ModelOptions) -> l
     return [register(client, model) if isinstance(model, NewModel) else model for model in found]
 
 
+def require_keys(models: list[Model]) -> None:
+    """Spares a run that a hosted provider is sure to refuse."""
+    for model in models:
+        owner = PRESETS.get(preset_for_url(model.base_url or "") or "")
+        if owner and owner.key_variable and not model.has_api_key:
+            raise Invalid(f"{model.name} needs a key. Set {owner.key_variable}, or give --api-key-env.")
+
+
 def register(client: Client, new: NewModel) -> Model:
     return client.models.create(**msgspec.structs.asdict(new))
 
@@ -134,10 +142,8 @@ def _first_use(name: str, base_url: str | None, options: ModelOptions, unknown: 
                 f"Each {short[0]} customer has an address of their own. Use -m {short[1]} --base-url URL."
             )
         new = with_options(NewModel(name=name, preset=short[0], model=short[1]), options)
-        if new.api_key or not preset.key_variable:
+        if new.api_key or not preset.key_variable or not fallback:
             return new
-        if not fallback:
-            raise Invalid(f"{name} needs a key. Set {preset.key_variable}, or give --api-key-env.")
     if url := base_url or fallback:
         return with_options(NewModel(name=name, base_url=url), options)
     raise NotFound(

@@ -32,6 +32,8 @@ def print_estimate(estimate: EvaluationEstimate, cap: float | None) -> None:
         out.print("For a worst case, limit the replies with --max-tokens.")
     elif cap is not None and estimate.cost_usd > cap:
         out.print(f"It is likely to pause at the cap of {formats.dollars(cap)}.")
+    if estimate.cost_usd:
+        out.print("On tasks new to a model, the likely cost assumes replies with no reasoning.", style="dim")
     err.print("This was a dry run: nothing was started.", style="dim")
 
 

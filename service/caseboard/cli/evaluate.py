@@ -10,7 +10,13 @@ from cyclopts import Parameter
 from caseboard.cli import formats
 from caseboard.cli.amounts import read_dollars
 from caseboard.cli.cases import SeedCount, SeedList, Tasks, chosen_seeds
-from caseboard.cli.endpoints import NO_OPTIONS, ModelOptions, model_from_environment, resolve_models
+from caseboard.cli.endpoints import (
+    NO_OPTIONS,
+    ModelOptions,
+    model_from_environment,
+    require_keys,
+    resolve_models,
+)
 from caseboard.cli.estimates import announce, print_estimate
 from caseboard.cli.exits import Exit
 from caseboard.cli.following import follow
@@ -78,6 +84,7 @@ def evaluate(
         if dry_run:
             print_json(estimate) if json else print_estimate(estimate, cap)
             return Exit.OK
+        require_keys(models)
         unfinished = [] if reuse is False else _unfinished(client, estimate.suite)
         if same := next((earlier for earlier in unfinished if _is_same(earlier, request)), None):
             if max_cost is not None:

@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import Annotated
 
 from cyclopts import App, Parameter
@@ -9,7 +8,7 @@ from caseboard.cli.exits import Exit
 from caseboard.cli.following import explain_stop, follow
 from caseboard.cli.options import Home, Json, Limit, connect
 from caseboard.cli.references import LATEST, EvaluationReference, find_evaluation, short_id
-from caseboard.cli.terminal import err, out, print_fields, print_hint, print_json, print_table
+from caseboard.cli.terminal import out, print_fields, print_hint, print_json, print_table
 from caseboard.client import Evaluation
 from caseboard.client.location import stops_with_its_users
 from caseboard.evaluations.schemas import ACTIVE
@@ -98,20 +97,18 @@ def cap(
     *,
     home: Home = None,
     json: Json = False,
-) -> None:
+) -> Exit:
     """Change the cap on cost. An evaluation that paused at its cap carries on."""
     amount = read_dollars("The cap", usd)
     with connect(home) as client:
         evaluation = client.evaluations.update(find_evaluation(client, id).id, max_cost_usd=amount)
         _confirm(evaluation, f"The cap is {'off' if amount is None else formats.dollars(amount)}.", json)
         if evaluation.status in ACTIVE:
-            _offer_to_watch(evaluation, home)
-
-
-def _offer_to_watch(evaluation: Evaluation, home: Path | None) -> None:
-    if stops_with_its_users(home):
-        err.print("Without `caseboard up`, an evaluation advances only while a command is running.")
-    print_hint("Follow it", home, "evaluations", "watch", short_id(evaluation))
+            # Leaving now would stop the stack, and the evaluation with it.
+            if stops_with_its_users(home) and not json:
+                return follow(client, evaluation, home, json, owner=True)
+            print_hint("Follow it", home, "evaluations", "watch", short_id(evaluation))
+    return Exit.OK
 
 
 def _confirm(evaluation: Evaluation, done: str, json: bool) -> None:
@@ -137,7 +134,7 @@ def _print(evaluation: Evaluation) -> None:
             "Repeats": str(evaluation.repeats) if evaluation.repeats > 1 else None,
             "Started": formats.moment(evaluation.created_at),
             "Ended": formats.moment(evaluation.finished_at) if evaluation.finished_at else None,
-            "Calls": f"{usage.calls:,}, with {tokens}" if usage.calls else None,
+            "Calls": f"{usage.calls:,}, with {tokens}" if usage.input_tokens else None,
             "Cost": _cost(usage),
             "Cap": None if cap_usd is None else formats.dollars(cap_usd),
         }

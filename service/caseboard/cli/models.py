@@ -11,6 +11,7 @@ from caseboard.cli.endpoints import (
     ModelOptions,
     key_in,
     register,
+    require_keys,
     resolve_models,
     short_form,
     with_options,
@@ -151,6 +152,7 @@ def check(
     """Make one real call, and say what is wrong. Takes any name that `eval -m` does."""
     with connect(home) as client:
         [model] = resolve_models(client, [name], options)
+        require_keys([model])
         with err.status("Calling the model"):
             result = client.models.check(f"{model.name}@{model.revision}")
     if json:

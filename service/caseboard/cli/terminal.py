@@ -6,6 +6,8 @@ Results go to `out`. Progress, hints and errors go to `err`, so that `--json` ca
 import json
 import re
 import shlex
+import shutil
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -81,5 +83,11 @@ def print_heading(title: str) -> None:
 
 def print_hint(purpose: str, home: Path | None, *arguments: object) -> None:
     """A `caseboard` command to copy, which is why it is never wrapped."""
-    command = shlex.join(map(str, ["caseboard", *arguments, *(["--home", home] if home else [])]))
+    command = shlex.join(map(str, [_program(), *arguments, *(["--home", home] if home else [])]))
     err.print(Text.assemble(styled(f"{purpose}: ", "dim"), styled(command, "cyan")), soft_wrap=True)
+
+
+def _program() -> str:
+    """As it was typed where it is not on PATH, as after `make demo`."""
+    typed = sys.argv[0]
+    return typed if Path(typed).name == "caseboard" and not shutil.which("caseboard") else "caseboard"

@@ -1,10 +1,10 @@
 """One episode, laid out for reading."""
 
 import json
+import textwrap
 from collections.abc import Iterator
 from typing import Any
 
-from rich.padding import Padding
 from rich.text import Text
 
 from caseboard.cli import formats
@@ -14,6 +14,7 @@ from caseboard.episodes.schemas import Submission
 
 _INDENT = 2
 _DEEPEST = 8
+_ENVELOPE = ("task_id", "step", "max_steps", "done", "message")
 
 
 def verdict(row: EpisodeRow) -> Text:
@@ -38,15 +39,16 @@ def print_episode(episode: Episode, *, prompt: bool) -> None:
         for message in episode.messages:
             print_heading(f"Prompt: {message.get('role')}")
             others = {name: value for name, value in message.items() if name != "role" and value}
-            print_value(others["content"] if list(others) == ["content"] else others)
+            _print_value(others["content"] if list(others) == ["content"] else others)
     else:
         print_heading("Case")
-        print_value(episode.observation)
+        rest = {name: value for name, value in episode.observation.items() if name not in _ENVELOPE and value}
+        _print_value(rest["context"] if list(rest) == ["context"] else rest)
     for submission in episode.submissions:
         _print_submission(submission, numbered=len(episode.submissions) > 1)
     if episode.failed_calls:
         print_heading("Failed calls")
-        print_value([f"{call.code}: {call.message}" for call in episode.failed_calls])
+        _print_value([f"{call.code}: {call.message}" for call in episode.failed_calls])
     for title, value in (
         ("Read as", episode.action),
         ("Right answer", episode.expected),
@@ -54,15 +56,18 @@ def print_episode(episode: Episode, *, prompt: bool) -> None:
     ):
         if value:
             print_heading(title)
-            print_value(value)
+            _print_value(value)
     if episode.score is not None:
         _print_grade(episode)
 
 
-def print_value(value: Any) -> None:
+def _print_value(value: Any) -> None:
     """Text as it is, and JSON as an outline."""
-    for depth, line in _outline(value, 1):
-        out.print(Padding(styled(line), (0, 0, 0, depth * _INDENT), expand=False))
+    for depth, text in _outline(value, 1):
+        margin = " " * depth * _INDENT
+        for line in styled(text).plain.split("\n"):
+            pieces = textwrap.wrap(line, max(out.width - len(margin), 20), subsequent_indent=" " * _INDENT)
+            out.print(textwrap.indent("\n".join(pieces), margin), soft_wrap=True)
 
 
 def _print_submission(submission: Submission, *, numbered: bool) -> None:
@@ -70,11 +75,11 @@ def _print_submission(submission: Submission, *, numbered: bool) -> None:
     for title, value in (("Reasoning", submission.reasoning), ("Refusal", submission.refusal)):
         if value:
             print_heading(title + step)
-            print_value(value)
+            _print_value(value)
     print_heading(f"Reply{step}")
     parts = [part for part in (submission.reply, submission.action, submission.tool_calls) if part]
     for part in parts or ["(empty)"]:
-        print_value(part)
+        _print_value(part)
     if usage := submission.usage:
         facts = [f"{usage.input_tokens:,} tokens in", f"{usage.output_tokens:,} out"]
         if submission.latency_ms is not None:
@@ -117,7 +122,7 @@ def _outline(value: Any, depth: int) -> Iterator[tuple[int, str]]:
         yield depth, _inline(value)
     elif isinstance(value, dict):
         for name, member in value.items():
-            if _is_leaf(member):
+            if _is_leaf(member) and "\n" not in _inline(member):
                 yield depth, f"{name}: {_inline(member)}"
             else:
                 yield depth, f"{name}:"

@@ -54,7 +54,7 @@ class Evaluations(Resource[Wire]):
     @call
     async def errors(self, id: UUID | str) -> list[ErrorGroup]:
         """The errored episodes, grouped by model and cause."""
-        return [group async for group in self._api.pages(f"{_path(id)}/errors", Page[ErrorGroup])]
+        return (await self._api.get(f"{_path(id)}/errors", Page[ErrorGroup])).data
 
     @call
     async def wait(self, id: UUID | str, *, timeout_seconds: float | None = None) -> Evaluation:
