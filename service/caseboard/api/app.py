@@ -5,6 +5,7 @@ from litestar.datastructures import State
 from litestar.di import Provide
 from litestar.routes import HTTPRoute
 
+from caseboard.analysis import routes as analysis
 from caseboard.api import health, openapi
 from caseboard.api.access import check_access
 from caseboard.api.context import provide_context, provide_paging
@@ -31,6 +32,7 @@ def create_app(services: Services) -> Litestar:
             *evaluations.ROUTES,
             *episodes.ROUTES,
             *leaderboards.ROUTES,
+            *analysis.ROUTES,
         ],
         state=State({"services": services}),
         guards=[check_access, check_url],

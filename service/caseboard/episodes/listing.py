@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, Select, exists, false, select, union_all
+from sqlalchemy import ColumnElement, Select, exists, false, func, select, union_all
+from sqlalchemy.dialects.postgresql import JSONB
 
-from caseboard.episodes.schemas import EpisodeError, EpisodeFilter, EpisodeRow
+from caseboard.episodes.schemas import NO_DECISION, EpisodeError, EpisodeFilter, EpisodeRow
 from caseboard.evaluations.plan import episode_id_range
 from caseboard.evaluations.queries import find_evaluation
 from caseboard.models.queries import find_revision
@@ -23,6 +24,7 @@ from caseboard.suites.queries import find_suite
 from caseboard.tasks.registry import get_task
 
 AnySelect = Select[*tuple[Any, ...]]
+ITS_GRADE = (grades.c.episode_id == episodes.c.id) & (grades.c.grader_version == episodes.c.grader_version)
 
 
 async def list_episodes(db: TenantTransaction, wanted: EpisodeFilter, paging: Paging) -> Page[EpisodeRow]:
@@ -110,12 +112,32 @@ async def _conditions(db: TenantTransaction, wanted: EpisodeFilter) -> list[Colu
         conditions.append(episodes.c.outcome == wanted.outcome)
     if wanted.solved is not None:
         conditions.append(episodes.c.solved == wanted.solved)
-    its_grade = (grades.c.episode_id == episodes.c.id) & (
-        grades.c.grader_version == episodes.c.grader_version
-    )
-    for label, column in ((wanted.tag, grades.c.tags), (wanted.diagnosis, grades.c.diagnoses)):
-        if label is not None:
-            conditions.append(exists().where(its_grade, column.contains([label])))
+    if wanted.grader_version is not None:
+        conditions.append(episodes.c.grader_version == wanted.grader_version)
+    if of_grade := _grade_conditions(wanted):
+        conditions.append(exists().where(ITS_GRADE, *of_grade))
+    return conditions
+
+
+def _grade_conditions(wanted: EpisodeFilter) -> list[ColumnElement[bool]]:
+    labels = ((wanted.tag, grades.c.tags), (wanted.diagnosis, grades.c.diagnoses))
+    conditions = [column.contains([label]) for label, column in labels if label is not None]
+    if wanted.harm is not None:
+        conditions.append(grades.c.findings["harm"].has_key(wanted.harm))
+
+    # The positions are those of `findings.StoredItem`.
+    item = func.jsonb_array_elements(grades.c.findings["items"], type_=JSONB).column_valued("item")
+    of_item = []
+    if wanted.expected is not None:
+        of_item.append(item[1].astext == wanted.expected)
+    if wanted.given is not None:
+        of_item.append(func.coalesce(item[2].astext, NO_DECISION) == wanted.given)
+    if wanted.item_correct is not None:
+        of_item.append(item[3].as_boolean() == wanted.item_correct)
+    if wanted.item_tag is not None:
+        of_item.append(item[4].has_key(wanted.item_tag))
+    if of_item:
+        conditions.append(select(item).where(*of_item).exists())
     return conditions
 
 

@@ -1,9 +1,9 @@
-from typing import TypeAlias
+from typing import Annotated, TypeAlias
 from uuid import UUID
 
 from litestar import Router, get
 from litestar.di import NamedDependency, Provide
-from litestar.params import FromPath, FromQuery, SkipValidation
+from litestar.params import FromPath, FromQuery, QueryParameter, SkipValidation
 
 from caseboard.api.access import READ
 from caseboard.api.context import WithContext, WithPaging
@@ -23,6 +23,12 @@ def provide_filter(
     solved: FromQuery[bool | None] = None,
     tag: FromQuery[str | None] = None,
     diagnosis: FromQuery[str | None] = None,
+    harm: FromQuery[str | None] = None,
+    grader_version: Annotated[int | None, QueryParameter(ge=0, lt=2**15)] = None,
+    item_tag: FromQuery[str | None] = None,
+    item_correct: FromQuery[bool | None] = None,
+    expected: FromQuery[str | None] = None,
+    given: FromQuery[str | None] = None,
 ) -> EpisodeFilter:
     return EpisodeFilter(
         evaluation=evaluation,
@@ -34,6 +40,12 @@ def provide_filter(
         solved=solved,
         tag=tag,
         diagnosis=diagnosis,
+        harm=harm,
+        grader_version=grader_version,
+        item_tag=item_tag,
+        item_correct=item_correct,
+        expected=expected,
+        given=given,
     )
 
 

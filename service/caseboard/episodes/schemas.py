@@ -7,6 +7,8 @@ from msgspec import Struct
 from caseboard.tasks.turns import Outcome
 
 EpisodeStatus = Literal["pending", "running", "submitted", "graded", "errored", "cancelled"]
+NO_DECISION = "none"
+"""As a filter's `given`: the answer had no valid decision."""
 
 
 class EpisodeFilter(Struct, kw_only=True, frozen=True, omit_defaults=True):
@@ -19,6 +21,13 @@ class EpisodeFilter(Struct, kw_only=True, frozen=True, omit_defaults=True):
     solved: bool | None = None
     tag: str | None = None
     diagnosis: str | None = None
+    harm: str | None = None
+    grader_version: int | None = None
+    # These four must hold for one and the same applicant or claim line.
+    item_tag: str | None = None
+    item_correct: bool | None = None
+    expected: str | None = None
+    given: str | None = None
 
 
 class EpisodeError(Struct):

@@ -30,10 +30,14 @@ async def get_leaderboard(
     )
 
 
+def has_current_copy(request: AnyRequest, etag: str) -> bool:
+    return f'"{etag}"' in request.headers.get("If-None-Match", "")
+
+
 def send_snapshot(request: AnyRequest, snapshot: Snapshot) -> Response[Any]:
     # Weak, because two snapshots with the same figures differ in `as_of`.
     headers = {"ETag": f'W/"{snapshot.etag}"', "Cache-Control": "private, no-cache"}
-    if f'"{snapshot.etag}"' in request.headers.get("If-None-Match", ""):
+    if has_current_copy(request, snapshot.etag):
         return Response(b"", status_code=304, headers=headers)
     return Response(snapshot.body, headers=headers, media_type="application/json")
 

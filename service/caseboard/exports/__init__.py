@@ -1,0 +1,1 @@
+"""Episodes and boards as JSON Lines, CSV and Markdown."""
