@@ -4,12 +4,12 @@ from pathlib import Path
 
 from alembic import command
 from alembic.config import Config
-from caseboard.tenants.queries import ensure_local_tenant
 from sqlalchemy import Connection
 
 from caseboard.services import Services
 from caseboard.store.database import TENANT_ROLE
 from caseboard.store.schema import refuse_newer_schema, stored_revision, wait_for_database
+from caseboard.tenants.queries import ensure_local_tenant
 
 # Roles belong to the cluster, and so are missing from a restored dump: they are set up on every run.
 PREPARE_TENANT_ROLE = f"""
@@ -31,7 +31,7 @@ BEGIN
     FOR protected IN SELECT DISTINCT polrelid::regclass FROM pg_policy WHERE polname = 'own_rows' LOOP
         EXECUTE format('GRANT SELECT, INSERT, UPDATE, DELETE ON %s TO {TENANT_ROLE}', protected);
     END LOOP;
-    REVOKE UPDATE, DELETE ON submissions FROM {TENANT_ROLE};
+    REVOKE UPDATE, DELETE ON submissions, audit_log FROM {TENANT_ROLE};
 END $$
 """
 

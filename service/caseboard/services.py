@@ -5,6 +5,7 @@ from caseboard.settings import Settings
 from caseboard.store.database import Database, create_engine
 from caseboard.store.encryption import Vault
 from caseboard.store.queue import Queue
+from caseboard.tenants.rate_limits import RateLimits
 
 
 class Services:
@@ -18,6 +19,7 @@ class Services:
             idle_in_transaction_session_timeout=str(int(settings.lease_seconds * 1000)),
         )
         self.database = Database(engine, self.queue)
+        self.rate_limits = RateLimits(self.queue.redis, settings)
         self.vault = Vault(settings)
         self.guard = AddressGuard(allow_private=settings.local, allowed=settings.allowed_addresses)
 

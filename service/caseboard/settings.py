@@ -35,9 +35,12 @@ class Settings(BaseSettings):
     open_practice: bool = False
     session_silence_seconds: float = Field(120, gt=0, le=86_400)
     allowed_addresses: Annotated[list[str], NoDecode, BeforeValidator(_split_commas)] = []
+    allowed_hosts: Annotated[list[str], NoDecode, BeforeValidator(_split_commas)] = []
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     database_connections: int = Field(10, ge=2)
 
+    requests_per_minute: int = Field(300_000, ge=1)
+    keyless_requests_per_minute: int = Field(60_000, ge=1)
     max_queued_episodes: int = Field(5_000_000, ge=1)
     max_concurrent_calls: int = Field(1024, ge=1)
 

@@ -12,11 +12,13 @@ from caseboard.tenants.keys import Principal, authenticate
 
 AnyConnection = ASGIConnection[Any, Any, Any, Any]
 
+UNAUDITED: dict[str, Any] = {"audited": False}
 PUBLIC: dict[str, Any] = {"roles": None}
-PLAY = {"roles": ("admin", "member", "agent")}
+PLAY = {"roles": ("admin", "member", "agent")} | UNAUDITED
 READ = {"roles": ("admin", "member", "reader")}
 WRITE = {"roles": ("admin", "member")}
 ADMIN = {"roles": ("admin",)}
+MANAGE = {"roles": ("operator", "admin")}
 OPERATOR = {"roles": ("operator",)}
 
 

@@ -8,8 +8,11 @@ from litestar.routes import HTTPRoute
 from caseboard.analysis import routes as analysis
 from caseboard.api import health, openapi
 from caseboard.api.access import check_access
+from caseboard.api.auditing import audit_changes
 from caseboard.api.context import provide_context, provide_paging
+from caseboard.api.local_mode import check_host_and_origin
 from caseboard.api.problems import render_problem
+from caseboard.api.request_log import log_requests
 from caseboard.api.requests import MAX_BODY_BYTES, StrictRequest, check_url
 from caseboard.datasets import routes as datasets
 from caseboard.episodes import routes as episodes
@@ -35,7 +38,7 @@ def create_app(services: Services) -> Litestar:
             *analysis.ROUTES,
         ],
         state=State({"services": services}),
-        guards=[check_access, check_url],
+        guards=[check_host_and_origin, check_access, check_url, audit_changes],
         dependencies={
             "context": Provide(provide_context, sync_to_thread=False),
             "paging": Provide(provide_paging, sync_to_thread=False),
@@ -46,6 +49,8 @@ def create_app(services: Services) -> Litestar:
         openapi_config=openapi.config(),
         logging_config=None,
     )
+    # Outside the router, so that a request for no route is logged too.
+    app.asgi_handler = log_requests(app.asgi_handler)
     app.state.query_names = {
         handler.fn: {parameter.field_alias for parameter in kwargs_model.expected_query_params}
         for route in app.routes

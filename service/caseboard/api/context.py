@@ -2,8 +2,8 @@
 
 import asyncio
 import hashlib
-from collections.abc import Awaitable, Callable
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Annotated, Any, TypeAlias, TypeVar
 from uuid import UUID
 
@@ -13,11 +13,13 @@ from litestar.di import NamedDependency
 from litestar.params import QueryParameter, SkipValidation
 
 from caseboard.api.requests import MAX_BODY_BYTES
+from caseboard.errors import NotFound
 from caseboard.pages import DEFAULT_LIMIT, MAX_LIMIT, Paging
 from caseboard.services import Services
 from caseboard.store.database import TenantTransaction, Transaction, to_json
 from caseboard.tenants.idempotency import earlier_reply, keep_reply
 from caseboard.tenants.keys import Principal
+from caseboard.tenants.queries import get_tenant
 
 AnyRequest: TypeAlias = Request[Any, Any, Any]
 Created = TypeVar("Created")
@@ -42,22 +44,45 @@ class Context:
     def transaction(self) -> AbstractAsyncContextManager[TenantTransaction]:
         return self.services.database.tenant(self.tenant_id)
 
+    @asynccontextmanager
+    async def managing(self, tenant_id: UUID | None) -> AsyncIterator[Transaction]:
+        """An admin's own tenant. For the operator, the tenant that it names, or else the system."""
+        own = self.principal.tenant_id
+        if own and tenant_id not in (own, None):
+            raise NotFound(f"No tenant {tenant_id}.", code="unknown_tenant")
+        if (tenant_id := own or tenant_id) is None:
+            async with self.services.database.system() as system:
+                yield system
+        else:
+            async with self.services.database.tenant(tenant_id) as db:
+                await get_tenant(db, tenant_id)
+                yield db
+
     async def once(self, db: Db, kind: type[Created], create: Callable[[Db], Awaitable[Created]]) -> Created:
         """Create something, unless a request with the same Idempotency-Key already has."""
         key = self.request.headers.get("Idempotency-Key")
         if not key:
-            return await create(db)
+            return self._noted(await create(db))
         url = self.request.url
-        request, body = hashlib.sha256(f"{url.path}?{url.query}\n".encode()), await self.request.body()
+        request, body = (
+            hashlib.sha256(f"{self.principal.role} {url.path}?{url.query}\n".encode()),
+            await self.request.body(),
+        )
         if len(body) > MAX_BODY_BYTES:
             await asyncio.to_thread(request.update, body)
         else:
             request.update(body)
-        entry = (self.services.vault, self.principal.tenant_id, key, request.digest())
+        entry = (self.services.vault, db.tenant_id, key, request.digest())
         if (reply := await earlier_reply(db, *entry)) is not None:
             return msgspec.json.decode(reply, type=kind)
         created = await create(db)
         await keep_reply(db, *entry, to_json(created))
+        return self._noted(created)
+
+    def _noted(self, created: Created) -> Created:
+        """Tells the audit log what was made."""
+        if subject := getattr(created, "id", None) or getattr(created, "name", None):
+            self.request.state.created = str(subject)
         return created
 
 

@@ -23,10 +23,15 @@ class StrictRequest(Request[Any, Any, Any]):
 
     async def json(self) -> Any:
         field = self.route_handler.parsed_data_field
-        return decode_strictly(await self.body(), field.annotation if field else Any)
+        self.state.json = _parse(await self.body())
+        return _convert(self.state.json, field.annotation if field else Any)
 
 
 def decode_strictly(body: bytes, kind: Any) -> Any:
+    return _convert(_parse(body), kind)
+
+
+def _parse(body: bytes) -> Any:
     try:
         value = msgspec.json.decode(body.removeprefix(b"\xef\xbb\xbf"))
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
@@ -41,6 +46,10 @@ def decode_strictly(body: bytes, kind: Any) -> Any:
             else None
         )
         raise Invalid("Text cannot hold the NUL character.", field=field)
+    return value
+
+
+def _convert(value: Any, kind: Any) -> Any:
     try:
         return msgspec.convert(value, kind)
     except msgspec.ValidationError as error:

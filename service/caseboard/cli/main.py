@@ -25,6 +25,8 @@ _COMMANDS = {
         ("suites", "suites:app", "List, create and archive suites of cases."),
         ("datasets", "datasets:app", "Upload, list, show and delete your own cases."),
         ("tenants", "tenants:app", "List and create tenants, and set their limits."),
+        ("keys", "keys:app", "List, create, expire and revoke API keys."),
+        ("audit", "keys:audit", "Show who changed what."),
     ],
     "Run the service": [
         ("up", "operating:up", "Run the whole service on this machine."),

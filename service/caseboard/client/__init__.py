@@ -19,13 +19,15 @@ from caseboard.leaderboards.schemas import Entry, Leaderboard
 from caseboard.models.endpoint import Price
 from caseboard.models.schemas import Model, ModelCheck
 from caseboard.suites.schemas import Suite, TaskInfo
-from caseboard.tenants.schemas import CreatedTenant, Tenant, TenantUsage
+from caseboard.tenants.schemas import AuditEntry, CreatedKey, CreatedTenant, Key, Tenant, TenantUsage
 
 __all__ = [
     "AsyncClient",
+    "AuditEntry",
     "CaseboardError",
     "Client",
     "Conflict",
+    "CreatedKey",
     "CreatedTenant",
     "Dataset",
     "DatasetDetail",
@@ -38,6 +40,7 @@ __all__ = [
     "EvaluationEstimate",
     "Forbidden",
     "Invalid",
+    "Key",
     "Leaderboard",
     "Model",
     "ModelCheck",

@@ -1,22 +1,25 @@
 """The two clients. What they can call is listed once, in `Calls`."""
 
-from collections.abc import Callable
+from collections.abc import AsyncGenerator, Callable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
+from uuid import UUID
 
 from caseboard.client.api import Api, connection_options
 from caseboard.client.catalog import Suites, Tasks
 from caseboard.client.datasets import Datasets
 from caseboard.client.episodes import Episodes
 from caseboard.client.evaluations import Evaluations
+from caseboard.client.keys import Keys
 from caseboard.client.location import locate
 from caseboard.client.models import Models
-from caseboard.client.resource import Resource, Wire, call
+from caseboard.client.resource import Resource, Wire, call, stream
 from caseboard.client.tenants import Tenants
 from caseboard.client.wires import Blocking, Suspending
 from caseboard.leaderboards.schemas import Leaderboard
-from caseboard.tenants.schemas import TenantUsage
+from caseboard.pages import Page
+from caseboard.tenants.schemas import AuditEntry, TenantUsage
 
 
 class Calls(Resource[Wire]):
@@ -43,6 +46,7 @@ class Calls(Resource[Wire]):
         self.datasets = Datasets[Wire](api)
         self.episodes = Episodes[Wire](api)
         self.evaluations = Evaluations[Wire](api)
+        self.keys = Keys[Wire](api)
         self.models = Models[Wire](api)
         self.suites = Suites[Wire](api)
         self.tasks = Tasks[Wire](api)
@@ -57,6 +61,13 @@ class Calls(Resource[Wire]):
     async def usage(self) -> TenantUsage:
         """The tenant's limits, and what it has spent in each month."""
         return await self._api.get("/v1/usage", TenantUsage)
+
+    @stream
+    def audit(
+        self, *, tenant: UUID | str | None = None, limit: int | None = None
+    ) -> AsyncGenerator[AuditEntry, None]:
+        """Who changed what, newest first. Only the operator gives `tenant`, an id."""
+        return self._api.pages("/v1/audit", Page[AuditEntry], {"tenant": tenant}, limit)
 
 
 class Client(Calls[Blocking]):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import structlog
 from msgspec import Struct
 from sqlalchemy import func, insert, select
 
@@ -33,6 +34,7 @@ async def submit_evaluation(db: TenantTransaction, settings: Settings, new: NewE
     resolved = await resolve(db, new)
     await _check_quota(db, settings, resolved.episodes_per_model * len(resolved.models))
     evaluation_id = new_id()
+    structlog.contextvars.bind_contextvars(evaluation_id=evaluation_id)
     await db.execute(
         insert(evaluations).values(
             id=evaluation_id,

@@ -1,8 +1,9 @@
 """Transactions. A tenant's run under row-level security; the system's see every tenant."""
 
 import re
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
+from contextvars import ContextVar
 from functools import lru_cache
 from typing import Any
 from uuid import UUID
@@ -70,6 +71,8 @@ def create_engine(url: str, connections: int = 2, **server_settings: str) -> Asy
 class Transaction:
     """Runs SQLAlchemy statements, or SQL text with `:named` parameters."""
 
+    tenant_id: UUID | None = None
+
     def __init__(self, connection: AsyncConnection) -> None:
         self.connection = connection
         self.jobs: list[Job] = []
@@ -110,9 +113,17 @@ class Transaction:
 
 
 class TenantTransaction(Transaction):
+    tenant_id: UUID
+
     def __init__(self, connection: AsyncConnection, tenant_id: UUID) -> None:
         super().__init__(connection)
         self.tenant_id = tenant_id
+
+
+before_commit: ContextVar[Callable[[Transaction], Awaitable[None]] | None] = ContextVar(
+    "before_commit", default=None
+)
+"""The last step of each transaction of the current request. It is how changes reach the audit log."""
 
 
 class Database:
@@ -126,6 +137,8 @@ class Database:
         async with self._begin() as connection:
             db = Transaction(connection)
             yield db
+            if last_step := before_commit.get():
+                await last_step(db)
         if db.jobs:
             await self.queue.send(db.jobs)
 
@@ -140,6 +153,8 @@ class Database:
                 tenant=str(tenant_id),
             )
             yield db
+            if last_step := before_commit.get():
+                await last_step(db)
         if db.jobs:
             await self.queue.send(db.jobs)
 

@@ -1,10 +1,11 @@
 from datetime import date, datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 from uuid import UUID
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 Role = Literal["operator", "admin", "member", "reader", "agent"]
+KeyStatus = Literal["active", "expired", "revoked"]
 Dollars = Annotated[float, Meta(ge=0, le=1_000_000_000, examples=[25])]
 Quota = Annotated[int, Meta(ge=1, le=2_000_000_000)]
 
@@ -58,3 +59,54 @@ class TenantUsage(Struct, kw_only=True):
     tenant: Tenant
     months: list[MonthlyUsage]
     """Calendar months in UTC, newest first."""
+
+
+class NewKey(Struct, kw_only=True, forbid_unknown_fields=True):
+    name: Annotated[str, Meta(min_length=1, max_length=100, examples=["ci"])]
+    role: Role = "member"
+    expires_at: datetime | None = None
+    requests_per_minute: Quota | None = None
+    """It can only lower the service's limit."""
+
+
+class KeyChange(Struct, forbid_unknown_fields=True):
+    expires_at: datetime | None
+
+
+class Key(Struct, kw_only=True):
+    id: UUID
+    name: str
+    role: Role
+    prefix: str
+    """The key's first characters."""
+    status: KeyStatus
+    requests_per_minute: int | None
+    created_at: datetime
+    last_used_at: datetime | None
+    """To within a minute."""
+    expires_at: datetime | None
+    revoked_at: datetime | None
+
+
+class CreatedKey(Key, kw_only=True):
+    api_key: str
+    """It is shown only here."""
+
+
+class Change(Struct, kw_only=True):
+    action: str
+    path: str
+    subject: str | None
+    """The id or name of what was created."""
+    fields: dict[str, Any]
+    """What the request gave. A value that could be a secret is left out."""
+    request_id: str
+
+
+class AuditEntry(Change, kw_only=True):
+    id: UUID
+    created_at: datetime
+    role: Role | None
+    key_id: UUID | None
+    """Null, like its name, for the operator's key in the settings."""
+    key_name: str | None

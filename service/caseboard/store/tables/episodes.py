@@ -116,7 +116,8 @@ failed_calls = Table(
     metadata,
     id_column(),
     Column("tenant_id", Uuid, nullable=False),
-    owned_by("episode_id", "episodes.id", index=True),
+    # Null for a call that was in flight when its evaluation was deleted, until its cost is known.
+    owned_by("episode_id", "episodes.id", nullable=True, index=True),
     Column("code", Text, nullable=False),
     Column("message", Text, nullable=False),
     Column("reply", Text),

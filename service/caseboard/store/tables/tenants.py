@@ -1,4 +1,16 @@
-from sqlalchemy import BigInteger, Column, Date, Integer, LargeBinary, Table, Text, UniqueConstraint
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Column,
+    Date,
+    Index,
+    Integer,
+    LargeBinary,
+    Table,
+    Text,
+    UniqueConstraint,
+    Uuid,
+)
 
 from caseboard.store.tables.columns import (
     created_at,
@@ -33,7 +45,9 @@ api_keys = Table(
     Column("role", Text, nullable=False),
     Column("key_hash", LargeBinary, nullable=False, unique=True),
     Column("prefix", Text, nullable=False),
+    Column("requests_per_minute", Integer),
     created_at(),
+    moment("last_used_at"),
     moment("expires_at"),
     moment("revoked_at"),
     one_of("api_keys", "role", "operator", "admin", "member", "reader", "agent"),
@@ -59,4 +73,22 @@ idempotency_keys = Table(
     Column("reply_encrypted", LargeBinary, nullable=False),
     created_at(),
     UniqueConstraint("key", "tenant_id", postgresql_nulls_not_distinct=True),
+)
+
+audit_log = Table(
+    "audit_log",
+    metadata,
+    id_column(),
+    # Null for what an operator did outside any tenant.
+    tenant_column(nullable=True),
+    Column("key_id", Uuid),
+    Column("key_name", Text),
+    Column("role", Text),
+    Column("action", Text, nullable=False),
+    Column("path", Text, nullable=False),
+    Column("subject", Text),
+    Column("fields", JSON, nullable=False),
+    Column("request_id", Text, nullable=False),
+    created_at(),
+    Index(None, "tenant_id", "id"),
 )

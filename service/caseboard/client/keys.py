@@ -1,0 +1,45 @@
+from collections.abc import AsyncGenerator
+from datetime import datetime
+from uuid import UUID
+
+from caseboard.client.api import segment
+from caseboard.client.resource import Resource, Wire, call, stream
+from caseboard.pages import Page
+from caseboard.tenants.schemas import CreatedKey, Key, KeyChange, NewKey, Role
+
+
+class Keys(Resource[Wire]):
+    """These calls need an admin's key, or the operator's. Only the operator gives `tenant`, an id."""
+
+    @call
+    async def create(
+        self,
+        name: str,
+        role: Role = "member",
+        *,
+        expires_at: datetime | None = None,
+        requests_per_minute: int | None = None,
+        tenant: UUID | str | None = None,
+    ) -> CreatedKey:
+        new = NewKey(name=name, role=role, expires_at=expires_at, requests_per_minute=requests_per_minute)
+        return await self._api.post("/v1/keys", CreatedKey, new, {"tenant": tenant})
+
+    @call
+    async def expire(self, id: UUID | str, at: datetime | None, *, tenant: UUID | str | None = None) -> Key:
+        """None means never."""
+        response = await self._api.send("PATCH", _path(id), body=KeyChange(at), query={"tenant": tenant})
+        return self._api.decode(response, Key)
+
+    @call
+    async def revoke(self, id: UUID | str, *, tenant: UUID | str | None = None) -> None:
+        await self._api.send("DELETE", _path(id), query={"tenant": tenant})
+
+    @stream
+    def list(
+        self, *, tenant: UUID | str | None = None, limit: int | None = None
+    ) -> AsyncGenerator[Key, None]:
+        return self._api.pages("/v1/keys", Page[Key], {"tenant": tenant}, limit)
+
+
+def _path(id: UUID | str) -> str:
+    return f"/v1/keys/{segment(id)}"
