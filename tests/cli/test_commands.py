@@ -25,6 +25,8 @@ async def test_a_bare_group_lists(cli):
     for group, shown in [("models", "baseline/naive"), ("suites", "standard"), ("tasks", "claim_settlement")]:
         assert shown in (await cli(group)).out
         assert shown in str((await cli(f"{group} list --json")).json)
+    assert (await cli("--json suites --home unused show standard")).json["cases"] == 400
+    assert "'standard' is not a subcommand" in (await cli("suites standard", code=2)).err
     assert "no evaluations yet" in (await cli("evaluations")).err
     assert "no results" in (await cli("leaderboard")).err
 

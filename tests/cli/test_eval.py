@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from tests.support.answers import right_answers
-from tests.support.fake_provider import Error
+from tests.support.fake_provider import Error, Hang
 from tests.support.homes import CASEBOARD
 from tests.support.tenant import until
 
@@ -100,6 +100,17 @@ async def test_ctrl_c_says_how_to_go_on_and_loses_nothing(cli, command, provider
     release.set()
     assert "1.000" in (await cli(re.search(r"caseboard (evaluations watch \w+)", said)[1])).out
     assert len(provider.requests) == 4
+
+
+async def test_ctrl_c_pauses_a_stack_that_was_started_for_the_command(cli, command, provider, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    provider.respond = lambda request: Hang()
+    monkeypatch.setattr("caseboard.cli.following.stops_with_its_users", lambda home: True)
+    monkeypatch.setattr("caseboard.cli.following.show_progress", interrupt)
+    assert "evaluations resume" in (await cli(command, code=130)).err
+    assert (await cli("evaluations show --json")).json["status"] == "paused"
 
 
 async def test_an_unreachable_base_url_pauses_with_the_cause(cli, provider):

@@ -3,8 +3,9 @@
 import os
 import sys
 from collections.abc import Sequence
+from typing import Literal
 
-from cyclopts import App, CycloptsError, Group, Parameter
+from cyclopts import App, CycloptsError, Group, Parameter, UnusedCliTokensError
 
 from caseboard import __version__
 from caseboard.cli.exits import Exit
@@ -39,10 +40,14 @@ _COMMANDS = {
 
 def run(arguments: Sequence[str]) -> int:
     """A command returns an `Exit`, or None for success."""
+    # Markdown reflows the longer texts of commands, but takes a while to import.
+    app = _app("markdown" if len(arguments) > 1 else "plaintext")
     try:
-        return _app()(arguments, exit_on_error=False, print_error=False) or Exit.OK
+        return app(_command_first(arguments), exit_on_error=False, print_error=False) or Exit.OK
     except CycloptsError as error:
-        _complain(f"{error}", f"See: caseboard {' '.join([*(error.command_chain or ()), '--help'])}")
+        unused = error.unused_tokens if isinstance(error, UnusedCliTokensError) else None
+        message = f"{unused[0]!r} is not a subcommand or an argument here." if unused else str(error)
+        _complain(message, f"See: caseboard {' '.join([*(error.command_chain or ()), '--help'])}")
         return Exit.USAGE
     except CaseboardError as error:
         _complain(error.message, *_file_problems(error))
@@ -63,10 +68,28 @@ def main() -> None:
     sys.exit(code)
 
 
-def _app() -> App:
+def _command_first(arguments: Sequence[str]) -> list[str]:
+    """`--json` and `--home` may also come before the command's name, or between its words."""
+    words: list[str] = []
+    shared: list[str] = []
+    rest = list(arguments)
+    while rest:
+        if rest[0] == "--json" or rest[0].startswith("--home="):
+            shared.append(rest.pop(0))
+        elif rest[0] == "--home" and len(rest) > 1:
+            shared += [rest.pop(0), rest.pop(0)]
+        elif rest[0].startswith("-"):
+            break
+        else:
+            words.append(rest.pop(0))
+    return words + shared + rest
+
+
+def _app(help_format: Literal["markdown", "plaintext"]) -> App:
     app = App(
         name="caseboard",
         help="Evaluate LLMs and agents on rule-governed case work. Start with: caseboard eval",
+        help_format=help_format,
         version=__version__,
         default_parameter=Parameter(negative=()),
         result_action="return_value",
