@@ -45,6 +45,11 @@ async def test_an_upload_makes_a_suite_that_is_graded_against_its_records(tenant
     assert {episode["case_id"]: episode["score"] for episode in episodes} == {"0071": 1, "71": 0.2}
 
 
+async def test_the_api_reference_shows_that_the_body_is_a_file(tenant):
+    operation = (await tenant.read("/openapi.json"))["paths"]["/v1/datasets"]["post"]
+    assert list(operation["requestBody"]["content"]) == ["application/octet-stream"]
+
+
 async def test_a_bad_file_stores_nothing(shared, tenant):
     response = await send(tenant, CLAIMS.replace(b",100\r", b",TBD\r"))
     assert (response.status_code, response.json()["code"]) == (422, "invalid_file")

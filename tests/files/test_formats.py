@@ -117,6 +117,17 @@ def test_a_file_with_no_rows_is_refused(data):
     assert "no rows" in refused(read, data)[0][2]
 
 
+@pytest.mark.parametrize(
+    ("data", "words"),
+    [
+        (b"%PDF-1.7", "a PDF"),
+        (f'--x\r\nContent-Disposition: form-data; name="file"\r\n\r\n{CSV}', "web form"),
+    ],
+)
+def test_other_kinds_of_file_are_named(data, words):
+    assert words in refused(read, data)[0][2]
+
+
 def formatted(cell, number_format):
     return lambda sheet: setattr(sheet[cell], "number_format", number_format)
 

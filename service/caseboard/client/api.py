@@ -24,6 +24,7 @@ Query = Mapping[str, object] | None
 _FIRST_PAUSE_SECONDS = 0.2
 _LONGEST_PAUSE_SECONDS = 10
 _CONNECT_SECONDS = 5
+_READING_SECONDS_PER_BYTE = 10 / 2**20
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
@@ -123,6 +124,9 @@ class Api:
             content=body if body is None or isinstance(body, bytes) else _encode(body),
             params={name: msgspec.to_builtins(v) for name, v in (query or {}).items() if v is not None},
         )
+        if isinstance(body, bytes):
+            # Giving up while the server still reads a large file would only make it read the file twice.
+            request.extensions["timeout"]["read"] += len(body) * _READING_SECONDS_PER_BYTE
         for retry in range(self._retries):
             try:
                 return await self._try(request, stream)

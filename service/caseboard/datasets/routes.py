@@ -5,6 +5,7 @@ from litestar.params import FromPath, FromQuery, QueryParameter
 
 from caseboard.api.access import PLAY, READ, WRITE
 from caseboard.api.context import WithContext, WithPaging
+from caseboard.api.file_bodies import TakesFile
 from caseboard.datasets import queries, versions
 from caseboard.datasets.contents import check_task
 from caseboard.datasets.schemas import Dataset, DatasetDetail, Format
@@ -17,7 +18,7 @@ TaskId = Annotated[str, QueryParameter(description="One of the four tasks of the
 _READ_OR_PLAY = {"roles": tuple(dict.fromkeys(READ["roles"] + PLAY["roles"]))}
 
 
-@post(opt=WRITE, request_max_body_size=MAX_FILE_BYTES)
+@post(opt=WRITE, request_max_body_size=MAX_FILE_BYTES, operation_class=TakesFile)
 async def upload_dataset(context: WithContext, name: FromQuery[str], task: TaskId) -> DatasetDetail:
     """The body is a file of cases: CSV, xlsx, JSON, JSON Lines, or a zip of one of these with its photos."""
     versions.check_dataset_name(name)

@@ -27,6 +27,7 @@ _NOT_WESTERN = re.compile(
     rb"|[\xc2\xc3][\x80-\xbf]|\xe2\x80[\x80-\xbf]"  # UTF-8 mixed in.
     rb"|[a-z][\x82\x83\x84\x87-\x8a\x8c\x8e\x9f]"  # The accents of Mac Roman and of DOS.
 )
+_FORM = re.compile(rb"--\S{1,70}\r\nContent-Disposition: form-data", re.IGNORECASE)
 _CODE_FENCE = re.compile(r"\s*```[\w-]*[ \t]*(?=[\r\n])")
 
 
@@ -35,6 +36,8 @@ def decode(data: bytes) -> str:
     for signature, kind in _OTHER_FORMATS.items():
         if data.startswith(signature):
             raise unreadable(f"The file is {kind}. Save it as xlsx, CSV, JSON or JSON Lines.")
+    if _FORM.match(data):
+        raise unreadable("This is a web form. Send the file itself as the body: curl --data-binary @FILE.")
     declared = _declared_encoding(data)
     try:
         text = data.decode(declared or "utf-8")
