@@ -13,3 +13,8 @@ def confine_to_tenant(table: str, column: str = "tenant_id", shared_when: str | 
     if shared_when:
         op.execute(f"CREATE POLICY read_shared ON {table} FOR SELECT USING ({shared_when})")
         op.execute(f"CREATE POLICY add_shared ON {table} FOR INSERT WITH CHECK ({shared_when})")
+
+
+def restrict_reads(table: str, condition: str) -> None:
+    """Hide from a tenant those of its own rows that fail the condition."""
+    op.execute(f"CREATE POLICY readable_rows ON {table} AS RESTRICTIVE FOR SELECT USING ({condition})")

@@ -85,6 +85,7 @@ def upgrade() -> None:
         sa.Column("tenant_id", sa.Uuid(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("dataset_id", sa.Uuid(), nullable=True),
+        sa.Column("hidden_suite_id", sa.Uuid(), nullable=True),
         sa.Column("parts", postgresql.JSONB(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), server_default=sa.text("now()"), nullable=False),
         sa.Column("archived_at", sa.DateTime(timezone=True), nullable=True),
@@ -92,11 +93,15 @@ def upgrade() -> None:
             ["dataset_id"], ["datasets.id"], name=op.f("suites_dataset_id_fkey"), ondelete="CASCADE"
         ),
         sa.ForeignKeyConstraint(
+            ["hidden_suite_id"], ["suites.id"], name=op.f("suites_hidden_suite_id_fkey"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
             ["tenant_id"], ["tenants.id"], name=op.f("suites_tenant_id_fkey"), ondelete="CASCADE"
         ),
         sa.PrimaryKeyConstraint("id", name=op.f("suites_pkey")),
         sa.UniqueConstraint("tenant_id", "name", name=op.f("suites_tenant_id_name_key")),
     )
+    op.create_index(op.f("suites_hidden_suite_id_idx"), "suites", ["hidden_suite_id"])
     confine_to_tenant("datasets")
     confine_to_tenant("case_sets", shared_when="tenant_id IS NULL")
     confine_to_tenant("cases")

@@ -4,7 +4,7 @@ import sqlalchemy as sa
 from alembic import op
 from sqlalchemy.dialects import postgresql
 
-from caseboard_migrations.row_security import confine_to_tenant
+from caseboard_migrations.row_security import confine_to_tenant, restrict_reads
 
 revision = "0005"
 down_revision = "0004"
@@ -20,6 +20,7 @@ def upgrade() -> None:
         sa.Column("case_number", sa.BigInteger(), nullable=False),
         sa.Column("case_set_id", sa.Integer(), nullable=False),
         sa.Column("repeat", sa.SmallInteger(), server_default="0", nullable=False),
+        sa.Column("scores_only", sa.Boolean(), server_default="false", nullable=False),
         sa.Column("step", sa.SmallInteger(), server_default="0", nullable=False),
         sa.Column("status", sa.Text(), server_default="pending", nullable=False),
         sa.Column("holder_id", sa.Uuid(), nullable=True),
@@ -142,7 +143,23 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("episode_id", "grader_version", name=op.f("grades_pkey")),
     )
     confine_to_tenant("episodes")
+    restrict_reads("episodes", "NOT scores_only")
     confine_to_tenant("reused_episodes")
     confine_to_tenant("submissions")
+    restrict_reads(
+        "submissions",
+        "NOT EXISTS (SELECT FROM suites WHERE hidden_suite_id IS NOT NULL)"
+        " OR EXISTS (SELECT FROM episodes WHERE episodes.id = episode_id)",
+    )
     confine_to_tenant("failed_calls")
+    restrict_reads(
+        "failed_calls",
+        "NOT EXISTS (SELECT FROM suites WHERE hidden_suite_id IS NOT NULL)"
+        " OR EXISTS (SELECT FROM episodes WHERE episodes.id = episode_id)",
+    )
     confine_to_tenant("grades")
+    restrict_reads(
+        "grades",
+        "NOT EXISTS (SELECT FROM suites WHERE hidden_suite_id IS NOT NULL)"
+        " OR EXISTS (SELECT FROM episodes WHERE episodes.id = episode_id)",
+    )

@@ -17,6 +17,7 @@ def upgrade() -> None:
         sa.Column("suite_id", sa.Uuid(), nullable=False),
         sa.Column("evaluation_id", sa.Uuid(), nullable=True),
         sa.Column("task_id", sa.Text(), nullable=True),
+        sa.Column("public", sa.Boolean(), server_default="false", nullable=False),
         sa.Column("body", sa.LargeBinary(), nullable=True),
         sa.Column("etag", sa.Text(), nullable=True),
         sa.Column("memo", sa.LargeBinary(), nullable=True),
@@ -41,7 +42,8 @@ def upgrade() -> None:
             "suite_id",
             "evaluation_id",
             "task_id",
-            name=op.f("boards_tenant_id_suite_id_evaluation_id_task_id_key"),
+            "public",
+            name=op.f("boards_tenant_id_suite_id_evaluation_id_task_id_public_key"),
             postgresql_nulls_not_distinct=True,
         ),
     )

@@ -20,6 +20,7 @@ from caseboard.evaluations import routes as evaluations
 from caseboard.leaderboards import routes as leaderboards
 from caseboard.models import routes as models
 from caseboard.services import Services
+from caseboard.sharing import routes as sharing
 from caseboard.suites import routes as suites
 from caseboard.tenants import routes as tenants
 
@@ -36,6 +37,7 @@ def create_app(services: Services) -> Litestar:
             *episodes.ROUTES,
             *leaderboards.ROUTES,
             *analysis.ROUTES,
+            *sharing.ROUTES,
         ],
         state=State({"services": services}),
         guards=[check_host_and_origin, check_access, check_url, audit_changes],

@@ -22,6 +22,11 @@ def fault_from(episode_id: UUID, code: str, error: Exception) -> Fault:
     return Fault(episode_id, code, clean_text(f"{type(error).__name__}: {error}"[:500]))
 
 
+def withheld(code: str) -> str:
+    """What stands in for an error's message on another tenant's hidden suite."""
+    return f"The cause is {code}. The message is withheld, because it may quote a hidden case."
+
+
 async def set_aside(db: Transaction, faults: Sequence[Fault]) -> None:
     """Mark episodes errored, until their evaluation is resumed."""
     if not faults:

@@ -19,7 +19,7 @@ from caseboard.store.tables.evaluations import evaluations, runs
 from caseboard.store.tables.models import model_revisions
 from caseboard.store.tables.suites import case_sets
 from caseboard.suites.cases import CaseHandle, CaseLoader
-from caseboard.suites.parts import read_parts, within
+from caseboard.suites.parts import read_parts, require_open, within
 from caseboard.suites.queries import find_suite
 from caseboard.tasks.registry import get_task
 
@@ -38,6 +38,7 @@ async def find_episodes(db: TenantTransaction, wanted: EpisodeFilter, paging: Pa
     if wanted.evaluation is None:
         return await db.rows(paging.newest_first(query, episodes.c.id))
     evaluation = await find_evaluation(db, wanted.evaluation)
+    require_open(read_parts(evaluation.parts))
     own = query.where(episodes.c.id.between(*episode_id_range(evaluation.id)))
     if not evaluation.reuse:
         return await db.rows(paging.oldest_first(own, episodes.c.id))

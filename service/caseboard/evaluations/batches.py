@@ -5,7 +5,7 @@ from uuid import UUID
 
 from msgspec import Struct
 
-from caseboard.episodes.errors import MAX_CRASHES, Fault, set_aside
+from caseboard.episodes.errors import MAX_CRASHES, Fault, set_aside, withheld
 from caseboard.evaluations.calls import charge_open_calls
 from caseboard.store.database import AnyRow, Transaction
 from caseboard.tenants.spend import lock_spending
@@ -105,6 +105,18 @@ async def pause_run(db: Transaction, batch: Batch, code: str, reason: str) -> No
         code=code,
         reason=reason,
     )
+
+
+async def pause_failing_run(db: Transaction, batch: Batch, code: str, reason: str) -> None:
+    """For a reason that quotes the endpoint, which may in turn quote the prompt."""
+    scores_only = await db.value(
+        """
+        SELECT hidden_suite_id IS NOT NULL FROM evaluations AS e JOIN suites ON suites.id = suite_id
+        WHERE e.id = :id
+        """,
+        id=batch.evaluation_id,
+    )
+    await pause_run(db, batch, code, withheld(code) if scores_only else reason)
 
 
 async def retire_batches(db: Transaction, revision_id: UUID) -> None:

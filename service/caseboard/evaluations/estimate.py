@@ -89,7 +89,11 @@ async def estimate_evaluation(db: TenantTransaction, new: NewEvaluation) -> Eval
 
 async def _sample(db: TenantTransaction, part: Part) -> _Sample:
     numbers = part.numbers[:: max(1, part.count // SAMPLED_CASES)][:SAMPLED_CASES]
-    handles = await CaseLoader().load(db, [_CaseKey(part.case_set_id, number) for number in numbers])
+    if part.scores_only:
+        # Public seeds give cases of the same kind and size as the hidden ones.
+        handles = [CaseHandle(part.task_id, part.task_version, number) for number in numbers]
+    else:
+        handles = await CaseLoader().load(db, [_CaseKey(part.case_set_id, number) for number in numbers])
     return _Sample(part, await asyncio.to_thread(lambda: [(each, _right_turns(each)) for each in handles]))
 
 

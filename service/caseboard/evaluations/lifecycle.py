@@ -55,25 +55,27 @@ async def pause_evaluation(db: TenantTransaction, evaluation_id: UUID) -> Evalua
 async def resume_evaluation(db: TenantTransaction, evaluation_id: UUID) -> Evaluation:
     """Lift every pause and try errored episodes again. A reply whose grader failed is not paid for twice."""
     await _require(db, evaluation_id, (*OPEN, "incomplete", "completed"), "resumed")
-    await db.execute(
-        """
-        WITH retried AS (
-            UPDATE episodes SET
-                status = CASE WHEN error_code = :grader_failed THEN 'submitted' ELSE 'pending' END,
-                due_at = CASE WHEN error_code = :grader_failed THEN now() END,
-                attempts = 0, crashes = 0, error_code = NULL, error_message = NULL
-            WHERE status = 'errored'
-                AND run_id IN (SELECT id FROM runs WHERE evaluation_id = :id AND errored > 0)
-            RETURNING run_id
+    # A tenant cannot otherwise reach its episodes on a hidden suite.
+    async with db.unconfined():
+        await db.execute(
+            """
+            WITH retried AS (
+                UPDATE episodes SET
+                    status = CASE WHEN error_code = :grader_failed THEN 'submitted' ELSE 'pending' END,
+                    due_at = CASE WHEN error_code = :grader_failed THEN now() END,
+                    attempts = 0, crashes = 0, error_code = NULL, error_message = NULL
+                WHERE status = 'errored'
+                    AND run_id IN (SELECT id FROM runs WHERE evaluation_id = :id AND errored > 0)
+                RETURNING run_id
+            )
+            UPDATE runs SET
+                errored = errored - (SELECT count(*) FROM retried WHERE run_id = runs.id),
+                pause_code = NULL, pause_reason = NULL, paused_at = NULL
+            WHERE evaluation_id = :id
+            """,
+            id=evaluation_id,
+            grader_failed=GRADER_FAILED,
         )
-        UPDATE runs SET
-            errored = errored - (SELECT count(*) FROM retried WHERE run_id = runs.id),
-            pause_code = NULL, pause_reason = NULL, paused_at = NULL
-        WHERE evaluation_id = :id
-        """,
-        id=evaluation_id,
-        grader_failed=GRADER_FAILED,
-    )
     await settle(db, evaluation_id)
     db.enqueue("dispatch")
     return await get_evaluation(db, evaluation_id)

@@ -25,8 +25,8 @@ _WANTED = """
             AS models (run_id, revision_id, position)
 """
 _INSERT = """
-    INSERT INTO episodes (id, tenant_id, run_id, revision_id, case_set_id, case_number, repeat)
-    SELECT id, :tenant_id, run_id, revision_id, case_set_id, case_number, repeat FROM wanted
+    INSERT INTO episodes (id, tenant_id, run_id, revision_id, case_set_id, case_number, repeat, scores_only)
+    SELECT id, :tenant_id, run_id, revision_id, case_set_id, case_number, repeat, :scores_only FROM wanted
 """
 _WRITE = f"WITH wanted AS ({_WANTED}) {_INSERT} ORDER BY id"
 # The oldest episodes are taken, whatever they scored.
@@ -81,6 +81,7 @@ async def plan_chunk(db: Transaction, evaluation_id: UUID, start: int) -> None:
     await db.execute(
         _WRITE_OR_REUSE if evaluation.reuse else _WRITE,
         tenant_id=evaluation.tenant_id,
+        scores_only=any(part.scores_only for part in parts),
         prefix=evaluation_id.hex[: -_POSITION_BITS // 4],
         repeats=evaluation.repeats,
         runs=len(runs),

@@ -7,6 +7,7 @@ from uuid import UUID
 from msgspec import structs
 from sqlalchemy import select
 
+from caseboard.episodes.errors import withheld
 from caseboard.errors import NotFound
 from caseboard.evaluations.schemas import Counts, ErrorGroup, Evaluation, ModelProgress, Status
 from caseboard.models.queries import source_of
@@ -18,7 +19,8 @@ from caseboard.store.tables.models import model_revisions
 from caseboard.store.tables.suites import suites
 from caseboard.tenants.spend import Spend
 
-_EVALUATIONS = select(evaluations, suites.c.name.label("suite"), suites.c.parts).join(
+_SCORES_ONLY = suites.c.hidden_suite_id.is_not(None).label("scores_only")
+_EVALUATIONS = select(evaluations, suites.c.name.label("suite"), suites.c.parts, _SCORES_ONLY).join(
     suites, suites.c.id == evaluations.c.suite_id
 )
 _RUNS = (
@@ -29,7 +31,7 @@ _RUNS = (
 
 
 async def find_evaluation(db: TenantTransaction, evaluation_id: UUID) -> AnyRow:
-    """The row of `evaluations`, with its suite's name (`suite`) and `parts`."""
+    """The row of `evaluations`, with its suite's name (`suite`), `parts` and `scores_only`."""
     row = await db.first(
         _EVALUATIONS.where(evaluations.c.tenant_id == db.tenant_id, evaluations.c.id == evaluation_id)
     )
@@ -61,22 +63,23 @@ async def list_evaluations(
 
 
 async def group_errors(db: TenantTransaction, evaluation_id: UUID) -> list[ErrorGroup]:
-    await find_evaluation(db, evaluation_id)
+    evaluation = await find_evaluation(db, evaluation_id)
     failing = {run.id: run for run in await find_runs(db, evaluation_id) if run.errored}
-    rows = await db.rows(
-        """
-        SELECT run_id, error_code, min(error_message) AS message, count(*) AS episodes
-        FROM episodes WHERE run_id = ANY(:run_ids) AND status = 'errored'
-        GROUP BY run_id, error_code ORDER BY episodes DESC, error_code, run_id
-        """,
-        run_ids=list(failing),
-    )
+    async with db.unconfined():
+        rows = await db.rows(
+            """
+            SELECT run_id, error_code, min(error_message) AS message, count(*) AS episodes
+            FROM episodes WHERE run_id = ANY(:run_ids) AND status = 'errored'
+            GROUP BY run_id, error_code ORDER BY episodes DESC, error_code, run_id
+            """,
+            run_ids=list(failing),
+        )
     return [
         ErrorGroup(
             model=failing[row.run_id].name,
             revision=failing[row.run_id].revision,
             code=row.error_code,
-            message=row.message,
+            message=withheld(row.error_code) if evaluation.scores_only else row.message,
             episodes=row.episodes,
         )
         for row in rows
@@ -99,6 +102,7 @@ def describe_evaluation(row: AnyRow, its_runs: Sequence[AnyRow]) -> Evaluation:
         suite=row.suite,
         repeats=row.repeats,
         reuse=row.reuse,
+        scores_only=row.scores_only,
         max_cost_usd=to_usd(row.max_cost_microusd),
         models=models,
         counts=Counts(

@@ -27,6 +27,8 @@ class NewEvaluation(Struct, kw_only=True, forbid_unknown_fields=True, omit_defau
     repeats: Annotated[int, Meta(ge=1, le=MAX_REPEATS)] = 1
     max_cost_usd: Dollars | None = None
     reuse: bool = False
+    enter: Annotated[str, Meta(max_length=200)] | None = None
+    """A public suite's name, in place of `suite`. The scores go on its board, whatever they are."""
 
 
 class EvaluationChange(Struct, forbid_unknown_fields=True):
@@ -62,6 +64,8 @@ class Evaluation(Struct, kw_only=True):
     suite: str
     repeats: int
     reuse: bool
+    scores_only: bool
+    """Whether it is on another tenant's hidden suite, and so shows no episodes."""
     max_cost_usd: float | None
     models: list[ModelProgress]
     counts: Counts

@@ -13,12 +13,14 @@ from caseboard.evaluations.schemas import MAX_EPISODES, OPEN, Evaluation, NewEva
 from caseboard.models.queries import find_revision, source_of
 from caseboard.money import to_microusd
 from caseboard.settings import Settings
+from caseboard.sharing.entering import check_entrant, count_attempt, entered_suite
 from caseboard.store.database import AnyRow, TenantTransaction
 from caseboard.store.ids import new_id
 from caseboard.store.tables.evaluations import evaluations, runs
 from caseboard.store.tables.tenants import tenants
 from caseboard.suites.parts import Part, read_parts
 from caseboard.suites.queries import find_suite, suite_of_seeds, without_photos
+from caseboard.suites.schemas import PUBLIC_PREFIX
 
 
 class Resolved(Struct):
@@ -51,13 +53,23 @@ async def submit_evaluation(db: TenantTransaction, settings: Settings, new: NewE
         for position, model in enumerate(resolved.models)
     ]
     await db.execute(insert(runs).values(its_runs))
+    if new.enter is not None:
+        await count_attempt(db, new.enter, evaluation_id)
     db.enqueue("plan", evaluation_id, 0)
     return await get_evaluation(db, evaluation_id)
 
 
 async def resolve(db: TenantTransaction, new: NewEvaluation) -> Resolved:
-    if new.suite is None:
+    if new.enter is not None:
+        suite = await entered_suite(db, new.enter, new)
+    elif new.suite is None:
         suite = await suite_of_seeds(db, new.tasks, new.seeds)
+    elif new.suite.startswith(PUBLIC_PREFIX):
+        name = new.suite.removeprefix(PUBLIC_PREFIX)
+        message = (
+            f"Scores on a public suite are published. To go ahead, give {name!r} as enter, not as suite."
+        )
+        raise Invalid(message, code="not_entered", field="suite")
     elif new.tasks is None and new.seeds is None:
         suite = await find_suite(db, new.suite, field="suite")
     else:
@@ -68,6 +80,7 @@ async def resolve(db: TenantTransaction, new: NewEvaluation) -> Resolved:
     found = [await find_revision(db, reference, field="models") for reference in new.models]
     models = list({model.id: model for model in found}.values())
     for model in models:
+        check_entrant(model, parts)
         _check_playable(model, suite.name, parts)
 
     episodes_per_model = sum(part.count for part in parts) * new.repeats

@@ -7,12 +7,15 @@ from uuid import UUID
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from caseboard.leaderboards.entries import describe_entry, rank_entries
 from caseboard.leaderboards.schemas import Leaderboard
 from caseboard.leaderboards.scope import Contender, find_contenders
 from caseboard.leaderboards.snapshots import CURRENT_VERSION
 from caseboard.leaderboards.tallies import Tally, case_scores, newest_graders, tally
+from caseboard.sharing.entrants import find_entrants, publish_board
+from caseboard.sharing.schemas import PublicLeaderboard
 from caseboard.stats.ranks import rank_ranges
 from caseboard.store.database import Database
 from caseboard.suites.parts import Part, read_parts
@@ -40,15 +43,20 @@ async def build_board(database: Database, board_id: UUID) -> None:
         )
         if board is None or (board.built_for, board.version) == (board.demands, board.current_version):
             return
-        parts = read_parts(board.parts, board.task_id)
+        # A board is scores, which is what a hidden suite does give.
+        parts = [replace(part, scores_only=False) for part in read_parts(board.parts, board.task_id)]
+        entrants = await find_entrants(db, board.suite_id) if board.public else {}
+        contenders = (
+            entrants if board.public else await find_contenders(db, board.tenant_id, board.evaluation_id)
+        )
         memo = _read_memo(board.memo)
         known = dict(memo.tallies)
         memo.tallies = [
             (contender, known[contender] if contender in known else await tally(db, contender, parts))
-            for contender in await find_contenders(db, board.tenant_id, board.evaluation_id)
+            for contender in contenders
         ]
 
-    shown = [(contender, tallies) for contender, tallies in memo.tallies if tallies or board.evaluation_id]
+    shown = [(contender, tallies) for contender, tallies in memo.tallies if tallies or contender.run_id]
     shown.sort(key=lambda pair: pair[0].revision_id)
     graders = newest_graders([tallies for _, tallies in shown])
     entries = await asyncio.to_thread(lambda: [describe_entry(*pair, parts, graders) for pair in shown])
@@ -73,8 +81,12 @@ async def build_board(database: Database, board_id: UUID) -> None:
         },
         entries=rank_entries(entries, memo.rank_ranges),
     )
+    reply: Leaderboard | PublicLeaderboard = leaderboard
+    if board.public:
+        entered = [(entry, entrants[contender]) for (contender, _), entry in zip(shown, entries, strict=True)]
+        reply = publish_board(leaderboard, entered)
     # Without the time, so that a build which changed nothing keeps its tag.
-    content = msgspec.json.encode(msgspec.structs.replace(leaderboard, as_of=None))
+    content = msgspec.json.encode(replace(reply, as_of=None))
     async with database.system() as db:
         await db.execute(
             """
@@ -84,7 +96,7 @@ async def build_board(database: Database, board_id: UUID) -> None:
             WHERE id = :id AND (built_at IS NULL OR built_at < :now)
             """,
             id=board_id,
-            body=msgspec.json.encode(leaderboard),
+            body=msgspec.json.encode(reply),
             etag=hashlib.sha256(content).hexdigest()[:32],
             memo=msgspec.msgpack.encode(memo),
             demands=board.demands,

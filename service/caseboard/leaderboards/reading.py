@@ -2,7 +2,10 @@
 
 import asyncio
 import time
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
 from datetime import timedelta
+from typing import TypeVar
 from uuid import UUID
 
 import msgspec
@@ -11,11 +14,12 @@ from msgspec import Struct
 from caseboard.errors import Unavailable
 from caseboard.evaluations.queries import find_evaluation
 from caseboard.leaderboards.schemas import Leaderboard
-from caseboard.leaderboards.snapshots import CURRENT_VERSION, WATCHED_SECONDS, add_board
-from caseboard.store.database import AnyRow, Database, TenantTransaction
+from caseboard.leaderboards.snapshots import CURRENT_VERSION, WATCHED_SECONDS, BoardKey, add_board
+from caseboard.store.database import AnyRow, Database, TenantTransaction, Transaction
 from caseboard.suites.parts import read_parts
 from caseboard.suites.queries import find_suite
 
+Db = TypeVar("Db", bound=Transaction)
 MAX_LAG = timedelta(seconds=2)
 PATIENCE_SECONDS = 30
 _WATCHED = timedelta(seconds=WATCHED_SECONDS)
@@ -25,6 +29,7 @@ _READ = f"""
         version = {CURRENT_VERSION} AS is_current
     FROM boards AS b
     WHERE tenant_id = :tenant_id AND suite_id = :suite_id AND task_id IS NOT DISTINCT FROM :task_id
+        AND public = :public
 """
 
 
@@ -36,32 +41,32 @@ class Snapshot(Struct, frozen=True):
         return msgspec.json.decode(self.body, type=Leaderboard)
 
 
-class _Key(Struct, frozen=True):
-    suite_id: UUID
-    evaluation_id: UUID | None
-    task_id: str | None
-
-
 async def read_board(
     database: Database, tenant_id: UUID, of: UUID | str, task_id: str | None = None
 ) -> Snapshot:
     """The board of an evaluation (by its id), or of all the tenant's results on a suite (by its name)."""
-    async with database.tenant(tenant_id) as db:
-        key = await _find_key(db, of, task_id)
+    return await serve_board(lambda: database.tenant(tenant_id), lambda db: _find_key(db, of, task_id))
+
+
+async def serve_board(
+    begin: Callable[[], AbstractAsyncContextManager[Db]], find_key: Callable[[Db], Awaitable[BoardKey]]
+) -> Snapshot:
+    async with begin() as db:
+        key = await find_key(db)
         first = await _read(db, key)
         if first is not None and _is_fresh(first):
             if first.now - first.read_at > MAX_LAG:
-                await _watch(db, key)
+                await add_board(db, key)
             return Snapshot(first.body, first.etag)
-        db.enqueue("build_board", await _watch(db, key))
+        db.enqueue("build_board", await add_board(db, key))
 
     started = time.monotonic()
     while (waited := time.monotonic() - started) < PATIENCE_SECONDS:
         await asyncio.sleep(0.01 + waited / 10)
-        async with database.tenant(tenant_id) as db:
+        async with begin() as db:
             board = await _read(db, key)
             if board is None or board.now - board.read_at > MAX_LAG:
-                await _watch(db, await _find_key(db, of, task_id))
+                await add_board(db, await find_key(db))
         if (
             board
             and board.body
@@ -72,25 +77,21 @@ async def read_board(
     raise Unavailable(message, code="board_not_ready", retry_after_seconds=1)
 
 
-async def _find_key(db: TenantTransaction, of: UUID | str, task_id: str | None) -> _Key:
+async def _find_key(db: TenantTransaction, of: UUID | str, task_id: str | None) -> BoardKey:
     if isinstance(of, UUID):
         row = await find_evaluation(db, of)
-        key = _Key(row.suite_id, of, task_id)
+        key = BoardKey(db.tenant_id, row.suite_id, of, task_id)
     else:
         row = await find_suite(db, of)
-        key = _Key(row.id, None, task_id)
+        key = BoardKey(db.tenant_id, row.id, None, task_id)
     if task_id is not None:
         read_parts(row.parts, task_id)
     return key
 
 
-async def _read(db: TenantTransaction, key: _Key) -> AnyRow | None:
+async def _read(db: Transaction, key: BoardKey) -> AnyRow | None:
     which = "evaluation_id = :evaluation_id" if key.evaluation_id else "evaluation_id IS NULL"
-    return await db.first(f"{_READ} AND {which}", tenant_id=db.tenant_id, **msgspec.structs.asdict(key))
-
-
-async def _watch(db: TenantTransaction, key: _Key) -> UUID:
-    return await add_board(db, db.tenant_id, key.suite_id, key.evaluation_id, key.task_id)
+    return await db.first(f"{_READ} AND {which}", **msgspec.structs.asdict(key))
 
 
 def _is_fresh(board: AnyRow, *, watched: bool = True) -> bool:

@@ -1,6 +1,9 @@
 """The stored boards, and when each needs building again."""
 
+from collections.abc import Sequence
 from uuid import UUID
+
+from msgspec import Struct, structs
 
 from caseboard.store.database import AnyRow, Transaction
 from caseboard.store.ids import new_id
@@ -10,28 +13,36 @@ WATCHED_SECONDS = 10
 REBUILD_SECONDS = 0.6
 
 CURRENT_VERSION = """
-    CASE WHEN b.evaluation_id IS NULL
+    CASE WHEN b.public
+        THEN (
+            SELECT coalesce(sum(changes), 0) FROM attempts JOIN runs USING (evaluation_id)
+            WHERE public_suite_id = b.suite_id
+        )
+        WHEN b.evaluation_id IS NULL
         THEN (SELECT coalesce(sum(changes), 0) FROM runs WHERE tenant_id = b.tenant_id)
         ELSE (SELECT coalesce(sum(changes), 0) FROM runs WHERE evaluation_id = b.evaluation_id)
     END::bigint
 """
 
 
-async def add_board(
-    db: Transaction, tenant_id: UUID, suite_id: UUID, evaluation_id: UUID | None, task_id: str | None
-) -> UUID:
+class BoardKey(Struct, frozen=True):
+    tenant_id: UUID
+    suite_id: UUID
+    evaluation_id: UUID | None = None
+    task_id: str | None = None
+    public: bool = False
+
+
+async def add_board(db: Transaction, key: BoardKey) -> UUID:
     board_id: UUID = await db.value(
         """
-        INSERT INTO boards (id, tenant_id, suite_id, evaluation_id, task_id, demands)
-        VALUES (:id, :tenant_id, :suite_id, :evaluation_id, :task_id, 1)
-        ON CONFLICT (tenant_id, suite_id, evaluation_id, task_id) DO UPDATE SET read_at = now()
+        INSERT INTO boards (id, tenant_id, suite_id, evaluation_id, task_id, public, demands)
+        VALUES (:id, :tenant_id, :suite_id, :evaluation_id, :task_id, :public, 1)
+        ON CONFLICT (tenant_id, suite_id, evaluation_id, task_id, public) DO UPDATE SET read_at = now()
         RETURNING id
         """,
         id=new_id(),
-        tenant_id=tenant_id,
-        suite_id=suite_id,
-        evaluation_id=evaluation_id,
-        task_id=task_id,
+        **structs.asdict(key),
     )
     return board_id
 
@@ -39,7 +50,7 @@ async def add_board(
 async def prepare_board(db: Transaction, evaluation: AnyRow) -> None:
     """Have an evaluation's board built before anyone asks for it."""
     db.enqueue(
-        "build_board", await add_board(db, evaluation.tenant_id, evaluation.suite_id, evaluation.id, None)
+        "build_board", await add_board(db, BoardKey(evaluation.tenant_id, evaluation.suite_id, evaluation.id))
     )
 
 
@@ -55,7 +66,8 @@ async def outdate_boards(
         UPDATE boards SET demands = demands + 1, memo = CASE WHEN NOT :forget THEN memo END
         WHERE id IN (
             SELECT id FROM boards
-            WHERE tenant_id = :tenant_id AND (evaluation_id IS NULL OR evaluation_id = :evaluation_id)
+            WHERE tenant_id = :tenant_id AND NOT public
+                AND (evaluation_id IS NULL OR evaluation_id = :evaluation_id)
             ORDER BY id FOR NO KEY UPDATE
         )
         """,
@@ -63,6 +75,25 @@ async def outdate_boards(
         evaluation_id=evaluation_id,
         forget=forget,
     )
+    if entered := await db.values(
+        "SELECT DISTINCT public_suite_id FROM attempts WHERE tenant_id = :tenant_id", tenant_id=tenant_id
+    ):
+        await outdate_public_boards(db, entered)
+
+
+async def outdate_public_boards(db: Transaction, suite_ids: Sequence[UUID] | None = None) -> None:
+    """Those of these public suites, or of all."""
+    async with db.unconfined():
+        await db.execute(
+            """
+            UPDATE boards SET demands = demands + 1 WHERE id IN (
+                SELECT id FROM boards
+                WHERE public AND coalesce(suite_id = ANY(CAST(:suite_ids AS uuid[])), true)
+                ORDER BY id FOR NO KEY UPDATE
+            )
+            """,
+            suite_ids=suite_ids,
+        )
 
 
 async def claim_lagging_boards(db: Transaction) -> list[UUID]:

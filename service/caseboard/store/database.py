@@ -15,7 +15,7 @@ from sqlalchemy.exc import DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 
-from caseboard.errors import Unavailable
+from caseboard.errors import CaseboardError, Unavailable
 from caseboard.store.queue import SHARED_QUEUE, Job, Queue
 
 TENANT_ROLE = "caseboard_tenant"
@@ -105,6 +105,11 @@ class Transaction:
             await self.value("SELECT pg_try_advisory_xact_lock(hashtextextended(:name, 0))", name=name)
         )
 
+    @asynccontextmanager
+    async def unconfined(self) -> AsyncIterator[None]:
+        """Lift row-level security for a few statements, which must then do their own filtering."""
+        yield
+
     def enqueue(self, name: str, *args: Any, queue: str = SHARED_QUEUE) -> None:
         """Send a job after the commit: a fast worker would otherwise find no row."""
         job = Job(name, args, queue)
@@ -118,6 +123,16 @@ class TenantTransaction(Transaction):
     def __init__(self, connection: AsyncConnection, tenant_id: UUID) -> None:
         super().__init__(connection)
         self.tenant_id = tenant_id
+
+    @asynccontextmanager
+    async def unconfined(self) -> AsyncIterator[None]:
+        await self.execute("SET LOCAL ROLE NONE")
+        try:
+            yield
+        except CaseboardError:
+            await self.execute(f"SET LOCAL ROLE {TENANT_ROLE}")
+            raise
+        await self.execute(f"SET LOCAL ROLE {TENANT_ROLE}")
 
 
 before_commit: ContextVar[Callable[[Transaction], Awaitable[None]] | None] = ContextVar(

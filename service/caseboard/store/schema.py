@@ -10,7 +10,7 @@ from sqlalchemy.exc import DBAPIError
 from caseboard.errors import Unavailable
 from caseboard.store.database import Database, DatabaseUnavailable, Transaction
 
-SCHEMA_REVISION = "0006"
+SCHEMA_REVISION = "0008"
 """The newest migration. Revisions are numbered, so a greater one comes from a later release."""
 PATIENCE_SECONDS = 60
 
@@ -53,5 +53,7 @@ async def wait_for_schema(database: Database) -> None:
     while (revision := await wait_for_database(database)) != SCHEMA_REVISION:
         refuse_newer_schema(revision)
         if time.monotonic() > deadline:
-            raise Unavailable("The database schema is out of date. Run `caseboard migrate`.", code="schema_too_old")
+            raise Unavailable(
+                "The database schema is out of date. Run `caseboard migrate`.", code="schema_too_old"
+            )
         await asyncio.sleep(0.1)

@@ -8,7 +8,7 @@ from msgspec import Struct
 from sqlalchemy import BigInteger, ColumnElement, FromClause, any_, literal, or_
 from sqlalchemy.dialects.postgresql import ARRAY
 
-from caseboard.errors import Invalid, suggest
+from caseboard.errors import Forbidden, Invalid, suggest
 from caseboard.tasks import Task
 from caseboard.tasks.registry import get_task
 
@@ -22,6 +22,8 @@ class Part(Struct, frozen=True, omit_defaults=True):
     """In order. Without them the cases are the set's first `count`."""
     stored: bool = False
     """Whether the cases are kept in Postgres, rather than made from public seeds."""
+    scores_only: bool = False
+    """Whether the cases are another tenant's hidden ones."""
     photos: bool = False
     """Whether any of the cases has one."""
 
@@ -44,8 +46,16 @@ def read_parts(stored: Any, task_id: str | None = None) -> list[Part]:
     return chosen
 
 
+def require_open(parts: Sequence[Part]) -> None:
+    """Row-level security hides these episodes anyway. This says why, in place of an empty answer."""
+    if any(part.scores_only for part in parts):
+        message = "This is another tenant's hidden suite, which gives scores only. Read its leaderboard."
+        raise Forbidden(message, code="scores_only")
+
+
 def within(episodes: FromClause, parts: Sequence[Part]) -> ColumnElement[bool]:
     """Whether an episode's case belongs to the parts."""
+    require_open(parts)
     number = episodes.c.case_number
     return or_(
         *(

@@ -15,7 +15,7 @@ from caseboard.store.ids import new_id
 from caseboard.store.tables.suites import datasets, suites
 from caseboard.suites.cases import seeded_case_set
 from caseboard.suites.parts import Part, read_parts
-from caseboard.suites.schemas import NewSuite, Suite, SuiteTask
+from caseboard.suites.schemas import PUBLIC_PREFIX, NewSuite, Suite, SuiteTask
 from caseboard.tasks.registry import AGENTIC_TASK_IDS, STANDARD_TASK_IDS, get_task
 
 DEFAULT_SUITE = "standard"
@@ -29,7 +29,7 @@ async def find_suite(db: TenantTransaction, name: str, field: str | None = None)
     if row := await _named(db, name):
         return row
     if name in BUILT_IN:
-        return await store_suite(db, name, await _seeded_parts(db, BUILT_IN[name], None))
+        return await store_suite(db, name, await seeded_parts(db, BUILT_IN[name], None))
     if row := await _newest_of_dataset(db, name):
         return row
     names = {*BUILT_IN, *await db.values(select(suites.c.name).where(suites.c.tenant_id == db.tenant_id))}
@@ -41,7 +41,7 @@ async def suite_of_seeds(
     db: TenantTransaction, task_ids: Sequence[str] | None, seeds: int | list[int] | None
 ) -> AnyRow:
     """The suite of these cases, named by its content unless it is a built-in one."""
-    parts = await _seeded_parts(db, task_ids, seeds)
+    parts = await seeded_parts(db, task_ids, seeds)
     for name, built_in_ids in BUILT_IN.items():
         if tuple(part.task_id for part in parts) == built_in_ids:
             built_in = await find_suite(db, name)
@@ -59,7 +59,7 @@ async def create_suite(db: TenantTransaction, new: NewSuite) -> Suite:
     if await _newest_of_dataset(db, new.name):
         message = f"A data set is named {new.name!r}. Choose another name."
         raise Conflict(message, code="name_taken", field="name")
-    return describe_suite(await store_suite(db, new.name, await _seeded_parts(db, new.tasks, new.seeds)))
+    return describe_suite(await store_suite(db, new.name, await seeded_parts(db, new.tasks, new.seeds)))
 
 
 def dataset_suite_name(name: str, version: int) -> str:
@@ -102,7 +102,7 @@ async def store_suite(db: TenantTransaction, name: str, parts: list[Part], **col
 async def list_suites(db: TenantTransaction, paging: Paging, *, archived: bool = False) -> Page[Suite]:
     for name in BUILT_IN:
         await find_suite(db, name)
-    query = select(suites).where(suites.c.tenant_id == db.tenant_id)
+    query = select(suites).where(suites.c.tenant_id == db.tenant_id, ~suites.c.name.startswith(PUBLIC_PREFIX))
     if not archived:
         query = query.where(suites.c.archived_at.is_(None))
     page = paging.page(await db.rows(paging.oldest_first(query, suites.c.id)), lambda row: row.id)
@@ -140,7 +140,7 @@ async def _newest_of_dataset(db: TenantTransaction, name: str) -> AnyRow | None:
     return await _named(db, dataset_suite_name(name, version)) if version else None
 
 
-async def _seeded_parts(
+async def seeded_parts(
     db: TenantTransaction, task_ids: Sequence[str] | None, seeds: int | list[int] | None
 ) -> list[Part]:
     """The same cases give the same parts, in whatever order and however often they were named."""

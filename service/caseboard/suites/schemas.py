@@ -7,8 +7,12 @@ MAX_SEEDS = 1_000_000
 MAX_LISTED_SEEDS = 10_000
 # The largest whole number that every JSON reader keeps exact.
 MAX_SEED = 2**53 - 1
+# What a tenant's own suite is called when it stands for a public one. No name that users choose has a colon.
+PUBLIC_PREFIX = "public:"
 
-SuiteName = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$", max_length=100, examples=["nightly"])]
+SuiteName = Annotated[
+    str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$", max_length=100, examples=["nightly"])
+]
 TaskIds = Annotated[list[str], Meta(min_length=1, max_length=32, examples=[["task_1_easy"]])]
 Seed = Annotated[int, Meta(ge=0, le=MAX_SEED)]
 Seeds = (

@@ -18,7 +18,7 @@ from caseboard.evaluations.batches import (
     Batch,
     end_batch,
     forget_unknown,
-    pause_run,
+    pause_failing_run,
     release_episodes,
     renew_lease,
 )
@@ -184,7 +184,7 @@ class Rollout:
         await set_aside(db, self._faults + [each.fault for each in landed if each.fault])
         # A retired batch's failures may come from a key that has since been replaced.
         if pause and slots:
-            await pause_run(db, batch, *pause)
+            await pause_failing_run(db, batch, *pause)
         requests = hand.next_requests(0 if closing else slots - len(flying))
         self._borrowed = self._worker_slots.take(batch.tenant_id, len(requests), idle=not flying)
         load = Load(len(flying), reserved, [each.pace for each in landed], closing)

@@ -26,6 +26,12 @@ from caseboard.store.tables.columns import (
     tenant_column,
 )
 
+# The first test is made once for a query, and spares the second to all who never entered a hidden suite.
+_OF_A_READABLE_EPISODE = {
+    "readable_when": "NOT EXISTS (SELECT FROM suites WHERE hidden_suite_id IS NOT NULL)"
+    " OR EXISTS (SELECT FROM episodes WHERE episodes.id = episode_id)"
+}
+
 # These tables take a row for every episode, so they have only the foreign keys that deletion needs.
 episodes = Table(
     "episodes",
@@ -38,6 +44,8 @@ episodes = Table(
     Column("case_number", BigInteger, nullable=False),
     Column("case_set_id", Integer, nullable=False),
     Column("repeat", SmallInteger, nullable=False, server_default="0"),
+    # Its case is in another tenant's hidden suite.
+    flag("scores_only"),
     # How many submissions it has.
     Column("step", SmallInteger, nullable=False, server_default="0"),
     Column("status", Text, nullable=False, server_default="pending"),
@@ -72,6 +80,7 @@ episodes = Table(
         "case_number",
         postgresql_where=text("status = 'graded'"),
     ),
+    info={"readable_when": "NOT scores_only"},
 )
 
 # Earlier episodes that a run counts in place of running them again.
@@ -108,6 +117,7 @@ submissions = Table(
     Column("latency_ms", Integer),
     Column("cost_microusd", BigInteger),
     created_at(),
+    info=_OF_A_READABLE_EPISODE,
 )
 
 # Calls that gave no submission: failures, calls of unknown fate, and replies that came too late.
@@ -125,6 +135,7 @@ failed_calls = Table(
     flag("unconfirmed"),
     Column("latency_ms", Integer),
     created_at(),
+    info=_OF_A_READABLE_EPISODE,
 )
 
 grades = Table(
@@ -142,4 +153,5 @@ grades = Table(
     # An `episodes.findings.Findings`.
     Column("findings", JSONB, nullable=False),
     CheckConstraint("score BETWEEN 0 AND 1", name="grades_score_check"),
+    info=_OF_A_READABLE_EPISODE,
 )

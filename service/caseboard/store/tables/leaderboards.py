@@ -3,6 +3,7 @@ from sqlalchemy import Column, Index, LargeBinary, Table, Text, UniqueConstraint
 from caseboard.store.tables.columns import (
     counter,
     created_at,
+    flag,
     id_column,
     metadata,
     moment,
@@ -21,6 +22,8 @@ boards = Table(
     owned_by("evaluation_id", "evaluations.id", nullable=True, index=True),
     # Null for all the suite's tasks.
     Column("task_id", Text),
+    # The board of every tenant's entries for the suite.
+    flag("public"),
     # The reply, ready to send.
     Column("body", LargeBinary),
     Column("etag", Text),
@@ -36,5 +39,7 @@ boards = Table(
     moment("asked_at"),
     created_at("read_at"),
     Index(None, "read_at"),
-    UniqueConstraint("tenant_id", "suite_id", "evaluation_id", "task_id", postgresql_nulls_not_distinct=True),
+    UniqueConstraint(
+        "tenant_id", "suite_id", "evaluation_id", "task_id", "public", postgresql_nulls_not_distinct=True
+    ),
 )

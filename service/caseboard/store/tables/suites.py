@@ -49,7 +49,13 @@ case_sets = Table(
     owned_by("dataset_id", "datasets.id", nullable=True),
     Column("task_id", Text, nullable=False),
     Column("task_version", Integer, nullable=False),
-    Index("case_sets_seeded_idx", "task_id", "task_version", unique=True, postgresql_where=text("tenant_id IS NULL")),
+    Index(
+        "case_sets_seeded_idx",
+        "task_id",
+        "task_version",
+        unique=True,
+        postgresql_where=text("tenant_id IS NULL"),
+    ),
     info={"shared_when": "tenant_id IS NULL"},
 )
 
@@ -81,6 +87,8 @@ suites = Table(
     tenant_column(),
     Column("name", Text, nullable=False),
     owned_by("dataset_id", "datasets.id", nullable=True),
+    # Set when this stands for another tenant's hidden suite, whose cases it cannot outlive.
+    owned_by("hidden_suite_id", "suites.id", nullable=True, index=True),
     # A list of `suites.parts.Part`.
     Column("parts", JSONB, nullable=False),
     created_at(),

@@ -1,0 +1,1 @@
+"""Public suites: boards that anyone may read, and the evaluations entered for them."""
