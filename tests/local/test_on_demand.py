@@ -6,7 +6,7 @@ import pytest
 from caseboard.errors import Unavailable
 from caseboard.local.home import ServerInfo, announce, prepare_home, running_server
 from caseboard.local.on_demand import local_server
-from tests.support.homes import answers, evaluate, eventually, live_parts
+from tests.support.homes import CASEBOARD, answers, evaluate, eventually, live_parts
 
 COMMAND = """
 import json, sys
@@ -29,11 +29,12 @@ def server_of(command):
     return ServerInfo(*json.loads(command.stdout.readline() or pytest.fail(command.stderr.read())))
 
 
-def test_commands_share_one_stack_which_ends_with_the_last(home, command):
+def test_commands_share_one_stack_which_ends_with_the_last(home, command, spawn):
     together = [command(), command()]
     (server,) = set(map(server_of, together))
     late = command()
     assert server_of(late) == server
+    assert "Another command has started" in spawn(CASEBOARD, "up", "--home", home).communicate()[1]
 
     for early in together:
         early.communicate()  # Would hang if the supervisor had kept its starter's pipes.

@@ -4,7 +4,9 @@ import os
 from pathlib import Path
 from typing import NoReturn
 
+from caseboard.errors import Conflict
 from caseboard.local.home import claim_or_find, default_home, home_in_use, open_lock, prepare_home
+from caseboard.local.on_demand import on_demand_stack_runs
 from caseboard.local.parts import API, MIGRATIONS, WORKER, module_command
 
 
@@ -25,7 +27,7 @@ def up(*, home: Path | None = None, port: int | None = None, workers: int | None
     home = prepare_home(home or default_home())
     with stop_on_signals(), open_lock(home, "stack") as lock:
         if other := claim_or_find(home, lock):
-            raise home_in_use(home, other)
+            raise _used_by_a_command(home) if on_demand_stack_runs(home) else home_in_use(home, other)
         with running_stack(home, port=port, workers=workers) as stack:
             url = stack.server.url
             print(
@@ -56,6 +58,13 @@ def worker() -> None:
 def migrate() -> None:
     """Bring the database at CASEBOARD_DATABASE_URL to this release's schema."""
     _become(MIGRATIONS)
+
+
+def _used_by_a_command(home: Path) -> Conflict:
+    return Conflict(
+        f"Another command has started Caseboard in {home}. Let it end, or choose another folder with --home.",
+        code="home_in_use",
+    )
 
 
 def _become(module: str) -> NoReturn:
