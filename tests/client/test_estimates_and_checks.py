@@ -82,3 +82,11 @@ async def test_a_check_stays_within_the_budget(client, provider, shared, tenant)
 async def test_only_an_endpoint_can_be_checked(client):
     with pytest.raises(Conflict, match="nothing to call"):
         await client.models.check("baseline/rules")
+
+
+async def test_a_check_says_when_the_stored_key_cannot_be_read(client, provider, shared, tenant):
+    await client.models.create(name="fake", base_url=provider.url, api_key="a-key")
+    await shared.rows(
+        "UPDATE model_revisions SET api_key_encrypted = 'x' WHERE tenant_id = :id", id=tenant.id
+    )
+    assert (await client.models.check("fake")).code == "wrong_encryption_key"

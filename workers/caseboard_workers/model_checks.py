@@ -5,6 +5,7 @@ from uuid import UUID
 
 from msgspec.structs import replace
 
+from caseboard.errors import Unavailable
 from caseboard.models import checks
 from caseboard.models.pricing import Pricer, input_token_bound
 from caseboard.models.queries import endpoint_of
@@ -29,7 +30,11 @@ async def run_check(services: Services, caller: Caller, check_id: UUID) -> None:
     async with services.database.system() as db:
         if (model := await checks.claim_check(db, check_id)) is None:
             return
-        endpoint = endpoint_of(model, services.vault)
+        try:
+            endpoint = endpoint_of(model, services.vault)
+        except Unavailable as error:
+            await checks.conclude_check(db, check_id, checks.failed_check(model, error.code, error.message))
+            return
         pricer = Pricer(endpoint)
         prompt = Prompt(_MESSAGES, answer_schema=_SCHEMA if model.structured_output else None)
         reserved = pricer.worst_case_microusd(input_token_bound(_MESSAGES, (), prompt.answer_schema))

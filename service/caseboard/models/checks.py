@@ -71,10 +71,10 @@ async def await_check(database: Database, tenant_id: UUID, check_id: UUID) -> Mo
                 return msgspec.convert(check.result, ModelCheck)
             if not check.claimed and waited > WORKER_SECONDS:
                 message = "No worker took the check, so no call was made. Start one with `caseboard worker`."
-                await _conclude(db, check_id, failed_check(check, "no_worker", message))
+                await conclude_check(db, check_id, failed_check(check, "no_worker", message))
             elif waited > 2 * WORKER_SECONDS + CALL_SECONDS:
                 message = "The worker stopped during the call, which may have been billed. Check again."
-                await _conclude(db, check_id, failed_check(check, "worker_lost", message))
+                await conclude_check(db, check_id, failed_check(check, "worker_lost", message))
             elif not check.claimed and polls % _POLLS_PER_REMINDER == 0:
                 db.enqueue("check_model", check_id)  # Redis may have lost it.
 
@@ -96,7 +96,7 @@ async def reserve_check(db: Transaction, check_id: UUID, model: AnyRow, worst_ca
     left = await db.value(_BUDGET_LEFT, id=model.tenant_id)
     if left is not None and (worst_case is None or worst_case > max(left, 0)):
         message = "The call might not fit in what is left of the monthly budget, so it was not made."
-        await _conclude(db, check_id, failed_check(model, "monthly_budget", message))
+        await conclude_check(db, check_id, failed_check(model, "monthly_budget", message))
         return False
     await add_spend(db, model.tenant_id, None, unconfirmed_call(worst_case))
     return True
@@ -107,7 +107,7 @@ async def settle_check(
 ) -> None:
     """Replace what `reserve_check` charged with what was spent."""
     refund = Spend(*(-amount for amount in msgspec.structs.astuple(unconfirmed_call(reserved))))
-    await _conclude(db, check_id, result)
+    await conclude_check(db, check_id, result)
     await lock_spending(db, model.tenant_id)
     await add_spend(db, model.tenant_id, None, Spend.total([refund, spent]))
     if reserved:  # A run may have paused for lack of just this money.
@@ -122,6 +122,6 @@ def failed_check(model: AnyRow, code: str, message: str) -> ModelCheck:
     return ModelCheck(model=model.name, revision=model.revision, ok=False, code=code, message=message)
 
 
-async def _conclude(db: Transaction, check_id: UUID, result: ModelCheck) -> None:
+async def conclude_check(db: Transaction, check_id: UUID, result: ModelCheck) -> None:
     stored = clean_json(msgspec.to_builtins(result))
     await db.execute(update(checks).where(checks.c.id == check_id).values(claimed=True, result=stored))
