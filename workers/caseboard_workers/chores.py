@@ -29,6 +29,7 @@ class Chores:
             (min(1, self._settings.lease_seconds / 4), self._beat),
             (SWEEP_SECONDS, self._sweep),
             (SWEEP_SECONDS, lambda: sweep.grade_overdue(self._database)),
+            (SWEEP_SECONDS, self._jobs.regrade),
             (BOARD_SECONDS, self._refresh_boards),
             (TIDY_SECONDS, self._tidy),
         ]

@@ -8,13 +8,14 @@ from caseboard.evaluations.dispatch import dispatch
 from caseboard.evaluations.lifecycle import settle
 from caseboard.evaluations.plan import plan_chunk
 from caseboard.leaderboards.building import build_board
+from caseboard.regrades.staging import claim_due_regrades, run_regrade
 from caseboard.services import Services
 from caseboard_workers.background import Background
 from caseboard_workers.model_checks import run_check
 from caseboard_workers.providers.caller import Caller
 from caseboard_workers.rollout.batches import Batches
 
-JOB_NAMES = ("plan", "dispatch", "rollout", "grade", "settle", "build_board", "check_model")
+JOB_NAMES = ("plan", "dispatch", "rollout", "grade", "regrade", "settle", "build_board", "check_model")
 
 
 @dataclass(eq=False)
@@ -40,6 +41,12 @@ class Jobs:
     async def grade(self, episode_ids: list[str]) -> None:
         async with self.services.database.system() as db:
             await grade_submitted(db, [UUID(episode_id) for episode_id in episode_ids])
+
+    async def regrade(self) -> None:
+        async with self.services.database.system() as db:
+            regrade_ids = await claim_due_regrades(db)
+        for regrade_id in regrade_ids:
+            self.background.start(run_regrade, self.services.database, regrade_id)
 
     async def settle(self, evaluation_id: str) -> None:
         async with self.services.database.system() as db:

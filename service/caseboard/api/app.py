@@ -17,8 +17,10 @@ from caseboard.api.requests import MAX_BODY_BYTES, StrictRequest, check_url
 from caseboard.datasets import routes as datasets
 from caseboard.episodes import routes as episodes
 from caseboard.evaluations import routes as evaluations
+from caseboard.exports import routes as exports
 from caseboard.leaderboards import routes as leaderboards
 from caseboard.models import routes as models
+from caseboard.regrades import routes as regrades
 from caseboard.services import Services
 from caseboard.sharing import routes as sharing
 from caseboard.suites import routes as suites
@@ -37,6 +39,8 @@ def create_app(services: Services) -> Litestar:
             *episodes.ROUTES,
             *leaderboards.ROUTES,
             *analysis.ROUTES,
+            *regrades.ROUTES,
+            *exports.ROUTES,
             *sharing.ROUTES,
         ],
         state=State({"services": services}),

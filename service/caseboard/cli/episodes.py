@@ -1,74 +1,27 @@
-from typing import Annotated
 from uuid import UUID
 
-from cyclopts import App, Parameter
+from cyclopts import App
 
 from caseboard.cli import formats
+from caseboard.cli.filters import NO_FLAGS, EpisodeFlags
 from caseboard.cli.options import Flag, Home, Json, Limit, connect
-from caseboard.cli.references import LATEST, find_evaluation, is_uuid, short_id
+from caseboard.cli.references import is_uuid, short_id
 from caseboard.cli.terminal import err, out, print_hint, print_json, print_table
 from caseboard.cli.transcript import print_episode, verdict
 from caseboard.client import EpisodeRow, Invalid
-from caseboard.episodes.schemas import EpisodeStatus
-from caseboard.tasks.turns import Outcome
 
 app = App(name="episodes", help="Read what a model was asked, and what it answered.")
-Name = Annotated[str | None, Parameter(metavar="NAME")]
 
 
 @app.default
 @app.command(name="list")
 def list_episodes(
-    *,
-    evaluation: Annotated[str | None, Parameter(metavar="ID")] = None,
-    model: Annotated[str | None, Parameter(alias="-m", metavar="NAME")] = None,
-    suite: Name = None,
-    task: Annotated[str | None, Parameter(metavar="ID")] = None,
-    status: EpisodeStatus | None = None,
-    outcome: Outcome | None = None,
-    solved: Annotated[bool | None, Parameter(negative="--no-solved")] = None,
-    tag: Name = None,
-    diagnosis: Name = None,
-    limit: Limit = 20,
-    home: Home = None,
-    json: Json = False,
+    *, flags: EpisodeFlags = NO_FLAGS, limit: Limit = 20, home: Home = None, json: Json = False
 ) -> None:
-    """List episodes.
-
-    Parameters
-    ----------
-    evaluation
-        Default: the latest, unless --model or --suite is given.
-    model
-        Only this model's.
-    suite
-        Only on this suite's cases.
-    task
-        Only of this task.
-    solved
-        Only those that were fully right, or only those that were not.
-    tag
-        Only cases with this rule in play.
-    diagnosis
-        Only answers with this kind of mistake.
-    """
+    """List episodes."""
     with connect(home) as client:
-        reference = evaluation or (None if model or suite else LATEST)
-        chosen = find_evaluation(client, reference) if reference else None
-        found = list(
-            client.episodes.list(
-                evaluation=chosen.id if chosen else None,
-                model=model,
-                suite=suite,
-                task=task,
-                status=status,
-                outcome=outcome,
-                solved=solved,
-                tag=tag,
-                diagnosis=diagnosis,
-                limit=limit + 1,
-            )
-        )
+        chosen, filters = flags.resolve(client)
+        found = list(client.episodes.list(**filters, limit=limit + 1))
     if json:
         print_json(found[:limit])
     elif found:

@@ -10,5 +10,7 @@ class Exit(IntEnum):
     INCOMPLETE = 3
     PAUSED = 4
     CANCELLED = 5
+    WORSE = 6
+    INCONCLUSIVE = 7
     INTERRUPTED = 130
     PIPE_CLOSED = 141

@@ -5,7 +5,7 @@ from cyclopts import Parameter
 
 from caseboard.cli import formats
 from caseboard.cli.options import Home, Json, connect
-from caseboard.cli.references import find_evaluation
+from caseboard.cli.references import find_evaluation, latest_suite
 from caseboard.cli.terminal import err, out, print_hint, print_json, print_table
 from caseboard.client import Entry, Invalid, Leaderboard
 
@@ -43,8 +43,7 @@ def leaderboard(
         if evaluation:
             board = client.evaluations.leaderboard(find_evaluation(client, evaluation).id)
         else:
-            suite = suite or next((latest.suite for latest in client.evaluations.list(limit=1)), "standard")
-            board = client.leaderboard(suite, task=task)
+            board = client.leaderboard(suite or latest_suite(client), task=task)
     if json:
         print_json(board)
     elif board.entries:
@@ -70,6 +69,8 @@ def print_leaderboard(board: Leaderboard) -> None:
     out.print(f"Suite {board.suite}: {formats.count(board.cases, 'case')}", style="bold", end="\n\n")
     print_table(list(columns), [[cell(entry) for cell in columns.values()] for entry in entries])
     _print_task_scores(entries)
+    _print_reliability(entries)
+    _print_costs(entries)
     if notes := _notes(entries):
         out.print()
         out.print("\n".join(notes), style="dim")
@@ -83,6 +84,39 @@ def _print_task_scores(entries: list[Entry]) -> None:
         print_table(
             ["By task", *(f">{task}" for task in shown)],
             [[_name(entry), *(_task_score(entry, task) for task in shown)] for entry in entries],
+        )
+
+
+def _print_reliability(entries: list[Entry]) -> None:
+    if repeated := [entry for entry in entries if entry.pass_at_k]:
+        k = min(max(entry.pass_at_k) for entry in repeated)
+        out.print()
+        print_table(
+            ["Solved", ">In one try", f">In any of {k} (pass@{k})", f">In all {k} (pass^{k})"],
+            [
+                [
+                    _name(each),
+                    *map(formats.percent, (each.pass_at_k[1], each.pass_at_k[k], each.pass_all_k[k])),
+                ]
+                for each in repeated
+            ],
+        )
+
+
+def _print_costs(entries: list[Entry]) -> None:
+    if called := [entry for entry in entries if entry.source == "endpoint" and entry.episodes]:
+        out.print()
+        print_table(
+            ["Per episode", ">Cost", ">Latency", ">On the score-for-cost frontier"],
+            [
+                [
+                    _name(entry),
+                    formats.dollars(entry.cost_per_episode_usd),
+                    formats.UNKNOWN if entry.latency_ms is None else f"{entry.latency_ms:,.0f} ms",
+                    {True: "yes", False: "no", None: formats.UNKNOWN}[entry.on_frontier],
+                ]
+                for entry in called
+            ],
         )
 
 

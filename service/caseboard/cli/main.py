@@ -20,6 +20,13 @@ _COMMANDS = {
         ("episodes", "episodes:app", "Read what a model was asked, and what it answered."),
         ("usage", "usage:usage", "Show calls, tokens and cost by month."),
     ],
+    "Analyse": [
+        ("compare", "compare:compare", "Say whether one model is better than another."),
+        ("report", "report:report", "Show where a model goes wrong, and why."),
+        ("gate", "compare:gate", "Fail a CI job if a candidate is worse than its baseline."),
+        ("regrade", "regrade:regrade", "Score stored answers with a new grader."),
+        ("export", "export:app", "Write episodes or a leaderboard to a file."),
+    ],
     "Set up": [
         ("models", "models:app", "List, add, change and check models."),
         ("tasks", "tasks:app", "List, read and check tasks."),

@@ -35,6 +35,10 @@ def find_evaluation(client: Client, reference: str) -> Evaluation:
     return matches[0]
 
 
+def latest_suite(client: Client) -> str:
+    return next((latest.suite for latest in client.evaluations.list(limit=1)), "standard")
+
+
 def is_uuid(text: str) -> bool:
     try:
         UUID(text)

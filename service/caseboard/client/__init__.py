@@ -1,5 +1,6 @@
 """The Python client. Build on the names exported here: the modules behind them are internal."""
 
+from caseboard.analysis.schemas import Comparison, Gate, Report
 from caseboard.client.clients import AsyncClient, Client
 from caseboard.datasets.schemas import Dataset, DatasetDetail, Disagreement
 from caseboard.episodes.schemas import Episode, EpisodeRow
@@ -18,6 +19,7 @@ from caseboard.evaluations.schemas import ErrorGroup, Evaluation, EvaluationEsti
 from caseboard.leaderboards.schemas import Entry, Leaderboard
 from caseboard.models.endpoint import Price
 from caseboard.models.schemas import Model, ModelCheck
+from caseboard.regrades.schemas import Regrade
 from caseboard.suites.schemas import Suite, TaskInfo
 from caseboard.tenants.schemas import AuditEntry, CreatedKey, CreatedTenant, Key, Tenant, TenantUsage
 
@@ -26,6 +28,7 @@ __all__ = [
     "AuditEntry",
     "CaseboardError",
     "Client",
+    "Comparison",
     "Conflict",
     "CreatedKey",
     "CreatedTenant",
@@ -39,6 +42,7 @@ __all__ = [
     "Evaluation",
     "EvaluationEstimate",
     "Forbidden",
+    "Gate",
     "Invalid",
     "Key",
     "Leaderboard",
@@ -46,6 +50,8 @@ __all__ = [
     "ModelCheck",
     "NotFound",
     "Price",
+    "Regrade",
+    "Report",
     "Suite",
     "TaskInfo",
     "Tenant",

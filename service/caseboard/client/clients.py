@@ -6,14 +6,17 @@ from pathlib import Path
 from typing import Self
 from uuid import UUID
 
+from caseboard.analysis.schemas import DEFAULT_MARGIN, Comparison, Gate, Report
 from caseboard.client.api import Api, connection_options
 from caseboard.client.catalog import Suites, Tasks
 from caseboard.client.datasets import Datasets
 from caseboard.client.episodes import Episodes
 from caseboard.client.evaluations import Evaluations
+from caseboard.client.exports import Exports
 from caseboard.client.keys import Keys
 from caseboard.client.location import locate
 from caseboard.client.models import Models
+from caseboard.client.regrades import Regrades
 from caseboard.client.resource import Resource, Wire, call, stream
 from caseboard.client.tenants import Tenants
 from caseboard.client.wires import Blocking, Suspending
@@ -46,8 +49,10 @@ class Calls(Resource[Wire]):
         self.datasets = Datasets[Wire](api)
         self.episodes = Episodes[Wire](api)
         self.evaluations = Evaluations[Wire](api)
+        self.exports = Exports[Wire](api)
         self.keys = Keys[Wire](api)
         self.models = Models[Wire](api)
+        self.regrades = Regrades[Wire](api)
         self.suites = Suites[Wire](api)
         self.tasks = Tasks[Wire](api)
         self.tenants = Tenants[Wire](api)
@@ -56,6 +61,49 @@ class Calls(Resource[Wire]):
     async def leaderboard(self, suite: str = "standard", *, task: str | None = None) -> Leaderboard:
         """Every result on the suite's cases, whichever evaluation made it."""
         return await self._api.get("/v1/leaderboard", Leaderboard, {"suite": suite, "task": task})
+
+    @call
+    async def compare(
+        self,
+        a: UUID | str,
+        b: UUID | str,
+        *,
+        evaluation: UUID | str | None = None,
+        suite: str | None = None,
+        task: str | None = None,
+    ) -> Comparison:
+        """Is A better than B? Each is a model, an evaluation of one model, or `EVALUATION:MODEL`."""
+        query = {"a": a, "b": b, "evaluation": evaluation, "suite": suite, "task": task}
+        return await self._api.get("/v1/comparison", Comparison, query)
+
+    @call
+    async def gate(
+        self,
+        *,
+        baseline: UUID | str,
+        candidate: UUID | str,
+        margin: float = DEFAULT_MARGIN,
+        evaluation: UUID | str | None = None,
+        suite: str | None = None,
+        task: str | None = None,
+    ) -> Gate:
+        """Is the candidate at most `margin` below the baseline? Both are named as in `compare`."""
+        sides = {"baseline": baseline, "candidate": candidate, "margin": margin}
+        query = {**sides, "evaluation": evaluation, "suite": suite, "task": task}
+        return await self._api.get("/v1/gate", Gate, query)
+
+    @call
+    async def report(
+        self,
+        model: UUID | str,
+        *,
+        evaluation: UUID | str | None = None,
+        suite: str | None = None,
+        task: str | None = None,
+    ) -> Report:
+        """Where a model goes wrong. It is named as in `compare`."""
+        query = {"model": model, "evaluation": evaluation, "suite": suite, "task": task}
+        return await self._api.get("/v1/report", Report, query)
 
     @call
     async def usage(self) -> TenantUsage:

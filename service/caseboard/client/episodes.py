@@ -1,4 +1,5 @@
 from collections.abc import AsyncGenerator
+from typing import TypedDict, Unpack
 from uuid import UUID
 
 from caseboard.client.api import segment
@@ -8,6 +9,24 @@ from caseboard.pages import Page
 from caseboard.tasks.turns import Outcome
 
 
+class Filters(TypedDict, total=False):
+    evaluation: UUID | str | None
+    model: str | None
+    suite: str | None
+    task: str | None
+    status: EpisodeStatus | None
+    outcome: Outcome | None
+    solved: bool | None
+    tag: str | None
+    diagnosis: str | None
+    harm: str | None
+    grader_version: int | None
+    item_tag: str | None
+    item_correct: bool | None
+    expected: str | None
+    given: str | None
+
+
 class Episodes(Resource[Wire]):
     @call
     async def get(self, id: UUID | str) -> Episode:
@@ -15,28 +34,7 @@ class Episodes(Resource[Wire]):
 
     @stream
     def list(
-        self,
-        *,
-        evaluation: UUID | str | None = None,
-        model: str | None = None,
-        suite: str | None = None,
-        task: str | None = None,
-        status: EpisodeStatus | None = None,
-        outcome: Outcome | None = None,
-        solved: bool | None = None,
-        tag: str | None = None,
-        diagnosis: str | None = None,
-        limit: int | None = None,
+        self, *, limit: int | None = None, **filters: Unpack[Filters]
     ) -> AsyncGenerator[EpisodeRow, None]:
-        query = {
-            "evaluation": evaluation,
-            "model": model,
-            "suite": suite,
-            "task": task,
-            "status": status,
-            "outcome": outcome,
-            "solved": solved,
-            "tag": tag,
-            "diagnosis": diagnosis,
-        }
-        return self._api.pages("/v1/episodes", Page[EpisodeRow], query, limit)
+        """For the episodes behind a figure of a report, pass `**figure.filter.as_arguments()`."""
+        return self._api.pages("/v1/episodes", Page[EpisodeRow], filters, limit)

@@ -9,7 +9,7 @@ from sqlalchemy import select
 from caseboard.episodes.findings import Findings
 from caseboard.episodes.grading import GRADER_FAILED
 from caseboard.episodes.listing import describe_row, owners_of
-from caseboard.episodes.schemas import CallUsage, Episode, FailedCall, GradedItem, Submission
+from caseboard.episodes.schemas import CallUsage, EarlierGrade, Episode, FailedCall, GradedItem, Submission
 from caseboard.episodes.submissions import turn_of
 from caseboard.errors import NotFound
 from caseboard.money import to_usd
@@ -46,9 +46,13 @@ async def get_episode(db: TenantTransaction, episode_id: UUID) -> Episode:
         .order_by(failed_calls.c.id.desc())
         .limit(SHOWN_FAILED_CALLS)
     )
-    grade = await db.first(
-        select(grades).where(grades.c.episode_id == row.id, grades.c.grader_version == row.grader_version)
+    # A later version is one that a regrade has not put in force yet.
+    its_grades = await db.rows(
+        select(grades)
+        .where(grades.c.episode_id == row.id, grades.c.grader_version <= (row.grader_version or 0))
+        .order_by(grades.c.grader_version)
     )
+    grade = its_grades[-1] if its_grades else None
     findings = msgspec.convert(grade.findings, Findings) if grade else Findings()
     turns = [turn_of(answer) for answer in answers]
     ended = row.status in ("submitted", "graded") or (
@@ -71,12 +75,13 @@ async def get_episode(db: TenantTransaction, episode_id: UUID) -> Episode:
         harm=findings.harm,
         expected=task.expected(case) if grade else None,
         working=list(task.working(case)) if grade else [],
-        submissions=[_describe_submission(answer) for answer in answers],
+        earlier_grades=[msgspec.convert(columns_of(old), EarlierGrade) for old in its_grades[:-1]],
+        submissions=[describe_submission(answer) for answer in answers],
         failed_calls=[msgspec.convert(_in_dollars(failure), FailedCall) for failure in reversed(failures)],
     )
 
 
-def _describe_submission(row: AnyRow) -> Submission:
+def describe_submission(row: AnyRow) -> Submission:
     usage = None if row.input_tokens is None else msgspec.convert(columns_of(row), CallUsage)
     return msgspec.convert(
         _in_dollars(row) | {"usage": usage, "tool_calls": row.tool_calls or []}, Submission

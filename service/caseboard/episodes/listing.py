@@ -24,7 +24,7 @@ from caseboard.suites.queries import find_suite
 from caseboard.tasks.registry import get_task
 
 AnySelect = Select[*tuple[Any, ...]]
-ITS_GRADE = (grades.c.episode_id == episodes.c.id) & (grades.c.grader_version == episodes.c.grader_version)
+_ITS_GRADE = (grades.c.episode_id == episodes.c.id) & (grades.c.grader_version == episodes.c.grader_version)
 
 
 async def list_episodes(db: TenantTransaction, wanted: EpisodeFilter, paging: Paging) -> Page[EpisodeRow]:
@@ -116,7 +116,7 @@ async def _conditions(db: TenantTransaction, wanted: EpisodeFilter) -> list[Colu
     if wanted.grader_version is not None:
         conditions.append(episodes.c.grader_version == wanted.grader_version)
     if of_grade := _grade_conditions(wanted):
-        conditions.append(exists().where(ITS_GRADE, *of_grade))
+        conditions.append(exists().where(_ITS_GRADE, *of_grade))
     return conditions
 
 

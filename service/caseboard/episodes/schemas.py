@@ -2,7 +2,7 @@ from datetime import datetime
 from typing import Any, Literal
 from uuid import UUID
 
-from msgspec import Struct
+from msgspec import Struct, to_builtins
 
 from caseboard.tasks.turns import Outcome
 
@@ -28,6 +28,11 @@ class EpisodeFilter(Struct, kw_only=True, frozen=True, omit_defaults=True):
     item_correct: bool | None = None
     expected: str | None = None
     given: str | None = None
+
+    def as_arguments(self) -> dict[str, Any]:
+        """For the client's `episodes.list` and `exports.episodes`."""
+        arguments: dict[str, Any] = to_builtins(self)
+        return arguments
 
 
 class EpisodeError(Struct):
@@ -99,6 +104,14 @@ class GradedItem(Struct, kw_only=True):
     tags: list[str]
 
 
+class EarlierGrade(Struct, kw_only=True):
+    grader_version: int
+    outcome: Outcome
+    score: float
+    solved: bool
+    components: dict[str, float]
+
+
 class Episode(EpisodeRow, kw_only=True):
     """The right answer and the working are withheld until the episode is graded."""
 
@@ -115,5 +128,7 @@ class Episode(EpisodeRow, kw_only=True):
     harm: dict[str, float]
     expected: dict[str, Any] | None
     working: list[str]
+    earlier_grades: list[EarlierGrade]
+    """Those that a regrade has replaced, oldest first."""
     submissions: list[Submission]
     failed_calls: list[FailedCall]

@@ -1,0 +1,127 @@
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from caseboard.analysis.schemas import DEFAULT_MARGIN
+from caseboard.analysis.verdicts import p_value, side_names, signed, span
+from caseboard.cli import formats
+from caseboard.cli.exits import Exit
+from caseboard.cli.options import Home, Json, connect
+from caseboard.cli.results import InEvaluation, OnSuite, OnTask, find_results
+from caseboard.cli.terminal import err, out, print_heading, print_hint, print_json, print_table
+from caseboard.client import Comparison
+
+Results = Annotated[str, Parameter(metavar="RESULTS")]
+_EXITS = {"pass": Exit.OK, "worse": Exit.WORSE, "inconclusive": Exit.INCONCLUSIVE}
+
+
+def compare(
+    a: str,
+    b: str,
+    /,
+    *,
+    evaluation: InEvaluation = None,
+    suite: OnSuite = None,
+    task: OnTask = None,
+    home: Home = None,
+    json: Json = False,
+) -> None:
+    """Say whether A is better than B, on the cases that both have.
+
+    Parameters
+    ----------
+    a
+        A model, an evaluation of one model, or EVALUATION:MODEL.
+    b
+        Likewise.
+    """
+    with connect(home) as client:
+        (a, b), scope = find_results(client, [a, b], evaluation, suite, task)
+        comparison = client.compare(a, b, **scope)
+    if json:
+        print_json(comparison)
+        return
+    _print_comparison(comparison)
+    for case in comparison.largest_differences[:1]:
+        err.print()
+        print_hint("Read A's answer to the first", home, "episodes", "show", case.episode_a)
+        print_hint("Read B's", home, "episodes", "show", case.episode_b)
+
+
+def gate(
+    *,
+    baseline: Results,
+    candidate: Results,
+    margin: Annotated[float, Parameter(metavar="SCORE")] = DEFAULT_MARGIN,
+    evaluation: InEvaluation = None,
+    suite: OnSuite = None,
+    task: OnTask = None,
+    home: Home = None,
+    json: Json = False,
+) -> Exit:
+    """Print a Markdown summary, and exit with 0 for pass, 6 for worse or 7 for inconclusive.
+
+    Parameters
+    ----------
+    baseline
+        A model, an evaluation of one model, or EVALUATION:MODEL.
+    candidate
+        Likewise. It must have a grade for every case of the baseline's suite.
+    margin
+        The largest drop in score that you accept.
+    """
+    with connect(home) as client:
+        (candidate, baseline), scope = find_results(client, [candidate, baseline], evaluation, suite, task)
+        found = client.gate(baseline=baseline, candidate=candidate, margin=margin, **scope)
+    print_json(found) if json else print(found.markdown, end="")
+    return _EXITS[found.result]
+
+
+def _print_comparison(comparison: Comparison) -> None:
+    out.print(comparison.verdict, style="bold", end="\n\n")
+    for letter, name, side in zip("AB", side_names(comparison), (comparison.a, comparison.b), strict=True):
+        out.print(f"{letter}: {name}" + (f". {side.incomplete_reason}" if side.incomplete_reason else ""))
+    if comparison.overall is None:
+        return
+    rows = [*comparison.tasks.items(), *([("Overall", comparison.overall)] * (len(comparison.tasks) > 1))]
+    out.print(f"Suite: {comparison.suite}", end="\n\n")
+    print_table(
+        ["Task", ">A", ">B", ">A - B", ">95% interval", ">p"],
+        [
+            [
+                name,
+                formats.score(scores.score_a),
+                formats.score(scores.score_b),
+                signed(scores.difference),
+                span(scores.interval),
+                p_value(scores.p_value),
+            ]
+            for name, scores in rows
+        ],
+    )
+    out.print()
+    print_table(
+        ["Task", ">A wins", ">Ties", ">B wins", ">More seeds to settle it"],
+        [
+            [name, *(f"{n:,}" for n in (scores.wins, scores.ties, scores.losses)), _seeds(scores.more_seeds)]
+            for name, scores in rows
+        ],
+    )
+    if comparison.largest_differences:
+        print_heading("Where they differ most")
+        print_table(
+            ["Case", ">A", ">B", ">A - B"],
+            [
+                [
+                    case.case_id,
+                    formats.score(case.score_a),
+                    formats.score(case.score_b),
+                    signed(case.difference),
+                ]
+                for case in comparison.largest_differences
+            ],
+        )
+
+
+def _seeds(more: int | None) -> str:
+    return "no gap" if more is None else f"{more:,}" if more else "settled"

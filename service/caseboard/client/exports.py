@@ -1,0 +1,30 @@
+from collections.abc import AsyncGenerator
+from typing import Unpack
+from uuid import UUID
+
+from caseboard.client.episodes import Filters
+from caseboard.client.resource import Resource, Wire, stream
+from caseboard.exports.schemas import ExportFormat
+
+
+class Exports(Resource[Wire]):
+    """Files in UTF-8, as chunks of bytes. One that breaks off raises `Unavailable`."""
+
+    @stream
+    def episodes(
+        self, *, format: ExportFormat = "jsonl", **filters: Unpack[Filters]
+    ) -> AsyncGenerator[bytes, None]:
+        """Takes the filters of `episodes.list`."""
+        return self._api.chunks("/v1/exports/episodes", {**filters, "format": format})
+
+    @stream
+    def leaderboard(
+        self,
+        *,
+        format: ExportFormat = "jsonl",
+        evaluation: UUID | str | None = None,
+        suite: str | None = None,
+        task: str | None = None,
+    ) -> AsyncGenerator[bytes, None]:
+        query = {"format": format, "evaluation": evaluation, "suite": suite, "task": task}
+        return self._api.chunks("/v1/exports/leaderboard", query)

@@ -1,0 +1,33 @@
+import time
+from collections.abc import AsyncGenerator
+from uuid import UUID
+
+from caseboard.client.api import segment
+from caseboard.client.resource import Resource, Wire, call, posting, stream
+from caseboard.pages import Page
+from caseboard.regrades.schemas import NewRegrade, Regrade
+
+_POLL_SECONDS = 0.2
+
+
+class Regrades(Resource[Wire]):
+    create = posting("/v1/regrades", NewRegrade, Regrade)
+
+    @call
+    async def get(self, id: UUID | str) -> Regrade:
+        return await self._api.get(f"/v1/regrades/{segment(id)}", Regrade)
+
+    @call
+    async def wait(self, id: UUID | str, *, timeout_seconds: float | None = None) -> Regrade:
+        """The regrade once it has completed or failed. After `timeout_seconds` this raises `TimeoutError`."""
+        started = time.monotonic()
+        while (regrade := await self._api.get(f"/v1/regrades/{segment(id)}", Regrade)).status == "running":
+            if timeout_seconds is not None and time.monotonic() - started >= timeout_seconds:
+                raise TimeoutError(f"Regrade {id} has not ended after {timeout_seconds:g} s.")
+            await self._api.wire.sleep(_POLL_SECONDS)
+        return regrade
+
+    @stream
+    def list(self, *, limit: int | None = None) -> AsyncGenerator[Regrade, None]:
+        """Newest first."""
+        return self._api.pages("/v1/regrades", Page[Regrade], limit=limit)

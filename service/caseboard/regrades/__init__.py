@@ -1,0 +1,1 @@
+"""Scoring stored submissions again, when a grader has a new version."""
