@@ -1,23 +1,17 @@
 """Real Postgres and Redis, and Caseboard's own processes. Only the model is fake."""
 
-import tempfile
 from contextlib import AsyncExitStack
-from pathlib import Path
 
 import pytest
 
-from caseboard.local.servers import Servers
-from tests.support.deployment import Databases
+from tests.support.deployment import Databases, temporary_servers
 from tests.support.fake_provider import FakeProvider
 
 
 @pytest.fixture(scope="session")
 def servers():
-    # Not pytest's own folder: Postgres runs as another user when the tests run as root.
-    with tempfile.TemporaryDirectory(prefix="caseboard-tests-") as folder:
-        Path(folder).chmod(0o711)
-        with Servers(Path(folder) / "home") as servers:
-            yield servers
+    with temporary_servers() as servers:
+        yield servers
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,7 @@
 """The long-lived clients of one API or worker process."""
 
 from caseboard.addresses import AddressGuard
+from caseboard.operations.call_totals import CallTotals
 from caseboard.settings import Settings
 from caseboard.store.database import Database, create_engine
 from caseboard.store.encryption import Vault
@@ -20,6 +21,7 @@ class Services:
         )
         self.database = Database(engine, self.queue)
         self.rate_limits = RateLimits(self.queue.redis, settings)
+        self.call_totals = CallTotals()
         self.vault = Vault(settings)
         self.guard = AddressGuard(allow_private=settings.local, allowed=settings.allowed_addresses)
 

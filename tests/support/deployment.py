@@ -6,12 +6,15 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import uuid
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
 
 import asyncpg
 import httpx
 
+from caseboard.local.servers import Servers
 from caseboard.services import Services
 from caseboard.settings import Settings
 from caseboard_migrations.upgrade import upgrade
@@ -33,6 +36,15 @@ def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
+
+
+@contextmanager
+def temporary_servers():
+    # Not pytest's own folder: Postgres runs as another user when the tests run as root.
+    with tempfile.TemporaryDirectory(prefix="caseboard-tests-") as folder:
+        Path(folder).chmod(0o711)
+        with Servers(Path(folder) / "home") as servers:
+            yield servers
 
 
 class Databases:
@@ -101,6 +113,9 @@ class Deployment:
         await asyncio.gather(*(self.start_api() for _ in range(apis)))
         await self.wait_for_workers()
         return self
+
+    def start_migration(self):
+        return self._spawn("caseboard_migrations")
 
     def start_worker(self, **settings):
         self.workers.append(self._spawn("caseboard_workers", **settings))

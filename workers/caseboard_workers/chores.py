@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from uuid import UUID
 
 from caseboard.evaluations import sweep
+from caseboard.evaluations.deletion import forget_abandoned_calls
 from caseboard.evaluations.dispatch import announce_worker
 from caseboard.leaderboards.snapshots import claim_lagging_boards
 from caseboard.tenants.idempotency import forget_old_replies
@@ -32,6 +33,7 @@ class Chores:
             (SWEEP_SECONDS, self._jobs.regrade),
             (BOARD_SECONDS, self._refresh_boards),
             (TIDY_SECONDS, self._tidy),
+            (SWEEP_SECONDS, lambda: self._jobs.services.call_totals.store(self._database)),
         ]
         await asyncio.gather(*(_every(seconds, chore) for seconds, chore in timetable))
 
@@ -59,7 +61,7 @@ class Chores:
             await self._jobs.build_board(str(board_id))
 
     async def _tidy(self) -> None:
-        for chore in (sweep.begin_new_month, forget_old_replies):
+        for chore in (sweep.begin_new_month, forget_old_replies, forget_abandoned_calls):
             async with self._database.system() as db:
                 await chore(db)
 

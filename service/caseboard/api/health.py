@@ -1,11 +1,12 @@
 import asyncio
 
-from litestar import get
+from litestar import Response, get
 from redis.exceptions import RedisError
 
-from caseboard.api.access import PUBLIC
+from caseboard.api.access import OPERATOR, PUBLIC
 from caseboard.api.context import WithContext
 from caseboard.errors import Unavailable
+from caseboard.operations.metrics import render_metrics
 from caseboard.store.schema import SCHEMA_REVISION, stored_revision
 
 REDIS_TIMEOUT_SECONDS = 2
@@ -28,4 +29,11 @@ async def ready(context: WithContext) -> dict[str, str]:
     return {"status": "ready", "schema": revision}
 
 
-ROUTES = [ready]
+@get("/metrics", opt=OPERATOR, tags=["Service"], media_type="text/plain")
+async def metrics(context: WithContext) -> Response[bytes]:
+    """The whole service's backlog, leases, provider calls and spend, for Prometheus."""
+    async with context.services.database.system() as db:
+        return Response(await render_metrics(db), media_type="text/plain; version=0.0.4")
+
+
+ROUTES = [ready, metrics]

@@ -5,7 +5,7 @@ from typing import Annotated, Any, get_args
 from cyclopts import App, Parameter
 
 from caseboard.cli import formats
-from caseboard.cli.options import Flag, Home, Json, connect
+from caseboard.cli.options import Home, Json, Yes, confirm_deletion, connect
 from caseboard.cli.terminal import err, out, print_fields, print_heading, print_hint, print_json, print_table
 from caseboard.client import DatasetDetail, Invalid
 from caseboard.datasets.schemas import Format
@@ -59,19 +59,12 @@ def show(name: str, /, *, home: Home = None, json: Json = False) -> None:
 
 
 @app.command
-def delete(name: str, /, *, yes: Flag = False, home: Home = None) -> None:
-    """Delete NAME@VERSION, or every version of NAME, with its photos and its evaluations.
-
-    Parameters
-    ----------
-    yes
-        Do not ask first.
-    """
+def delete(name: str, /, *, yes: Yes = False, home: Home = None) -> None:
+    """Delete NAME@VERSION, or every version of NAME, with its photos and its evaluations."""
     with connect(home) as client:
         client.datasets.get(name)
         what = name if "@" in name else f"every version of {name}"
-        if not yes and not _agrees(f"Delete {what} and its evaluations for good? [y/N] "):
-            raise Invalid(f"Nothing was deleted. Add --yes to delete {what} and its evaluations.")
+        confirm_deletion(f"{what} and its evaluations", yes)
         client.datasets.delete(name)
     out.print(f"Deleted {what}.")
 
@@ -100,13 +93,6 @@ def template(file: Path | None = None, /, *, task: Task = "claim_settlement") ->
     except OSError as error:
         raise Invalid(f"Cannot write {file}: {error.strerror}. Choose another name.") from None
     print_hint("Put your cases in it, then", None, "datasets", "upload", file, "--task", task)
-
-
-def _agrees(question: str) -> bool:
-    try:
-        return sys.stdin.isatty() and err.input(question).strip().lower() in ("y", "yes")
-    except EOFError:
-        return False
 
 
 def _print(dataset: DatasetDetail, json: bool) -> None:

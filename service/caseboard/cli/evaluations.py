@@ -6,7 +6,7 @@ from caseboard.cli import formats
 from caseboard.cli.amounts import read_dollars
 from caseboard.cli.exits import Exit
 from caseboard.cli.following import explain_stop, follow
-from caseboard.cli.options import Home, Json, Limit, connect
+from caseboard.cli.options import Home, Json, Limit, Yes, confirm_deletion, connect
 from caseboard.cli.references import LATEST, EvaluationReference, find_evaluation, short_id
 from caseboard.cli.terminal import out, print_fields, print_hint, print_json, print_table
 from caseboard.client import Evaluation
@@ -14,7 +14,7 @@ from caseboard.client.location import stops_with_its_users
 from caseboard.evaluations.schemas import ACTIVE
 from caseboard.tenants.schemas import Spending
 
-app = App(name="evaluations", help="List, watch, pause, resume, cancel and cap evaluations.")
+app = App(name="evaluations", help="List, watch, pause, resume, cancel, cap and delete evaluations.")
 _NAMED_MODELS = 2
 
 
@@ -109,6 +109,17 @@ def cap(
                 return follow(client, evaluation, home, json, owner=True)
             print_hint("Follow it", home, "evaluations", "watch", short_id(evaluation))
     return Exit.OK
+
+
+@app.command
+def delete(id: EvaluationReference, /, *, yes: Yes = False, home: Home = None) -> None:
+    """Remove an evaluation and its results for good."""
+    with connect(home) as client:
+        evaluation = find_evaluation(client, id)
+        graded = formats.count(evaluation.counts.graded, "graded episode")
+        confirm_deletion(f"{short_id(evaluation)} ({_models(evaluation)}, {graded})", yes)
+        client.evaluations.delete(evaluation.id)
+    out.print(f"Deleted {short_id(evaluation)}.")
 
 
 def _confirm(evaluation: Evaluation, done: str, json: bool) -> None:

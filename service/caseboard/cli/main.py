@@ -16,7 +16,7 @@ _COMMANDS = {
     "Evaluate": [
         ("eval", "evaluate:evaluate", "Evaluate models, and print their leaderboard."),
         ("leaderboard", "leaderboard:leaderboard", "Show the scores on a suite."),
-        ("evaluations", "evaluations:app", "List, watch, pause, resume, cancel and cap evaluations."),
+        ("evaluations", "evaluations:app", "List, watch, pause, resume, cancel, cap and delete evaluations."),
         ("episodes", "episodes:app", "Read what a model was asked, and what it answered."),
         ("usage", "usage:usage", "Show calls, tokens and cost by month."),
     ],
@@ -32,7 +32,7 @@ _COMMANDS = {
         ("tasks", "tasks:app", "List, read and check tasks."),
         ("suites", "suites:app", "List, create and archive suites of cases."),
         ("datasets", "datasets:app", "Upload, list, show and delete your own cases."),
-        ("tenants", "tenants:app", "List and create tenants, and set their limits."),
+        ("tenants", "tenants:app", "List, create and delete tenants, and set their limits."),
         ("keys", "keys:app", "List, create, expire and revoke API keys."),
         ("audit", "keys:audit", "Show who changed what."),
     ],
@@ -41,6 +41,8 @@ _COMMANDS = {
         ("serve", "operating:serve", "Run the API alone."),
         ("worker", "operating:worker", "Run one worker alone."),
         ("migrate", "operating:migrate", "Bring the database to this release's schema."),
+        ("doctor", "maintenance:doctor", "Check the service, and say how to mend what is wrong."),
+        ("reencrypt", "maintenance:reencrypt", "Move stored secrets to the current encryption key."),
     ],
 }
 

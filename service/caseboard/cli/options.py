@@ -1,14 +1,15 @@
 """The options that commands share, and the connection that they lead to."""
 
+import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter, validators
 
 from caseboard.cli.terminal import err
-from caseboard.client import Client
+from caseboard.client import Client, Invalid
 from caseboard.client.location import locate
 
 Home = Annotated[
@@ -17,6 +18,7 @@ Home = Annotated[
 ]
 Json = Annotated[bool, Parameter(help="Print JSON.", show_default=False)]
 Flag = Annotated[bool, Parameter(show_default=False)]
+Yes = Annotated[bool, Parameter(help="Do not ask first.", show_default=False)]
 Limit = Annotated[int, Parameter(help="The most rows to show.", validator=validators.Number(gte=1))]
 
 
@@ -26,3 +28,14 @@ def connect(home: Path | None, *, operator: bool = False) -> Iterator[Client]:
         with err.status("Starting Caseboard"):
             url, key = cleanup.enter_context(locate(home=home, operator=operator))
         yield cleanup.enter_context(Client(url, key))
+
+
+def confirm_deletion(what: str, yes: bool) -> None:
+    """Raises unless --yes was given, or the user agrees at a terminal."""
+    with suppress(EOFError):
+        yes = yes or (
+            sys.stdin.isatty()
+            and err.input(f"Delete {what} for good? [y/N] ").strip().lower() in ("y", "yes")
+        )
+    if not yes:
+        raise Invalid(f"Nothing was deleted. Add --yes to delete {what}.")

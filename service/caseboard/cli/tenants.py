@@ -5,14 +5,14 @@ from msgspec import UNSET
 
 from caseboard.cli import formats
 from caseboard.cli.amounts import read_dollars, read_limit
-from caseboard.cli.options import Home, Json, connect
+from caseboard.cli.options import Home, Json, Yes, confirm_deletion, connect
 from caseboard.cli.terminal import err, out, print_json, print_table
 from caseboard.client import Client, NotFound, Tenant
 from caseboard.errors import suggest
 
 app = App(
     name="tenants",
-    help="List and create tenants, and set their limits. With CASEBOARD_URL, set CASEBOARD_OPERATOR_KEY.",
+    help="List, create, limit and delete tenants. With CASEBOARD_URL, set CASEBOARD_OPERATOR_KEY.",
 )
 Quota = Annotated[str | None, Parameter(metavar="N", help="A number, or `none` for the service's default.")]
 
@@ -60,6 +60,18 @@ def update(
             max_concurrent_calls=read_limit("--max-concurrent-calls", max_concurrent_calls),
         )
     print_json(changed) if json else _print([changed])
+
+
+@app.command
+def delete(
+    tenant: Annotated[str, Parameter(help="Its name or id.")], /, *, yes: Yes = False, home: Home = None
+) -> None:
+    """Remove a tenant and everything that it stored, for good."""
+    with connect(home, operator=True) as client:
+        found = find_tenant(client, tenant)
+        confirm_deletion(f"{found.name} and all its results", yes)
+        client.tenants.delete(found.id)
+    out.print(f"Deleted {found.name}.")
 
 
 def find_tenant(client: Client, reference: str) -> Tenant:

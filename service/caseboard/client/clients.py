@@ -106,6 +106,11 @@ class Calls(Resource[Wire]):
         return await self._api.get("/v1/report", Report, query)
 
     @call
+    async def ready(self) -> None:
+        """Raises `Unavailable`, with the cause, unless Postgres and Redis answer and the schema is right."""
+        await self._api.get("/ready", dict[str, str])
+
+    @call
     async def usage(self) -> TenantUsage:
         """The tenant's limits, and what it has spent in each month."""
         return await self._api.get("/v1/usage", TenantUsage)

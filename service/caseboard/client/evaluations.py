@@ -48,6 +48,11 @@ class Evaluations(Resource[Wire]):
         return await self._api.post(f"{_path(id)}/cancel", Evaluation)
 
     @call
+    async def delete(self, id: UUID | str) -> None:
+        """Remove it and its results for good."""
+        await self._api.delete(_path(id))
+
+    @call
     async def leaderboard(self, id: UUID | str) -> Leaderboard:
         return await self._api.get(f"{_path(id)}/leaderboard", Leaderboard)
 

@@ -1,6 +1,8 @@
 from collections.abc import AsyncGenerator
+from uuid import UUID
 
-from caseboard.client.resource import Resource, Wire, patching, posting, stream
+from caseboard.client.api import segment
+from caseboard.client.resource import Resource, Wire, call, patching, posting, stream
 from caseboard.pages import Page
 from caseboard.tenants.schemas import CreatedTenant, NewTenant, Tenant, TenantChange
 
@@ -10,6 +12,11 @@ class Tenants(Resource[Wire]):
 
     create = posting("/v1/tenants", NewTenant, CreatedTenant)
     update = patching("/v1/tenants", TenantChange, Tenant)
+
+    @call
+    async def delete(self, id: UUID | str) -> None:
+        """Remove it and everything that it stored, for good."""
+        await self._api.delete(f"/v1/tenants/{segment(id)}")
 
     @stream
     def list(self, *, limit: int | None = None) -> AsyncGenerator[Tenant, None]:

@@ -39,13 +39,18 @@ async def find_episodes(db: TenantTransaction, wanted: EpisodeFilter, paging: Pa
         return await db.rows(paging.newest_first(query, episodes.c.id))
     evaluation = await find_evaluation(db, wanted.evaluation)
     require_open(read_parts(evaluation.parts))
-    own = query.where(episodes.c.id.between(*episode_id_range(evaluation.id)))
+    first, last = episode_id_range(evaluation.id)
+    own = query.where(episodes.c.id.between(first, last))
     if not evaluation.reuse:
         return await db.rows(paging.oldest_first(own, episodes.c.id))
     its_runs = select(runs.c.id).where(runs.c.evaluation_id == evaluation.id)
     reused = query.join(reused_episodes).where(reused_episodes.c.run_id.in_(its_runs))
-    both = union_all(*(paging.oldest_first(part, episodes.c.id) for part in (reused, own))).subquery()
-    return await db.rows(paging.oldest_first(select(both), both.c.id))
+    # Reused ones that it took over when their evaluation was deleted.
+    inherited = query.where(episodes.c.run_id.in_(its_runs), (episodes.c.id < first) | (episodes.c.id > last))
+    every = union_all(
+        *(paging.oldest_first(part, episodes.c.id) for part in (reused, inherited, own))
+    ).subquery()
+    return await db.rows(paging.oldest_first(select(every), every.c.id))
 
 
 async def describe_rows(db: TenantTransaction, rows: Sequence[AnyRow]) -> list[EpisodeRow]:

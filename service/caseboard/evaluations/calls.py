@@ -96,7 +96,7 @@ async def settle_late_calls(
 ) -> None:
     """Replace what was assumed of calls whose worker lost its lease with what really happened."""
     assumed = await db.rows(
-        "DELETE FROM failed_calls WHERE id = ANY(:ids) AND code = :code RETURNING id, cost_microusd",
+        "DELETE FROM failed_calls WHERE id = ANY(:ids) AND code = :code RETURNING *",
         ids=[call.id for call in calls],
         code=WORKER_LOST,
     )
@@ -104,7 +104,8 @@ async def settle_late_calls(
         return
     late_ids = {row.id for row in assumed}
     late = [call for call in calls if call.id in late_ids]
-    await store_failed_calls(db, tenant_id, late)
+    of_deleted = {row.id for row in assumed if row.episode_id is None}
+    await store_failed_calls(db, tenant_id, [call for call in late if call.id not in of_deleted])
     await lock_spending(db, tenant_id)
     refund = _lost_spend([row.cost_microusd for row in assumed], -1)
     await add_spend(db, tenant_id, run_id, Spend.total([refund, *(call.spend for call in late)]))

@@ -56,6 +56,11 @@ def episode_id_range(evaluation_id: UUID) -> tuple[UUID, UUID]:
     return UUID(int=first), UUID(int=first + 2**_POSITION_BITS - 1)
 
 
+async def lock_reuse(db: Transaction, tenant_id: UUID) -> None:
+    """Keeps an episode from being deleted while it is being linked to."""
+    await db.lock(f"reuse:{tenant_id}")
+
+
 async def plan_chunk(db: Transaction, evaluation_id: UUID, start: int) -> None:
     """Write the chunk that begins at case `start` of each task, unless it exists, and ask for the next."""
     evaluation = await db.first(
@@ -69,6 +74,8 @@ async def plan_chunk(db: Transaction, evaluation_id: UUID, start: int) -> None:
     )
     if evaluation is None:
         return
+    if evaluation.reuse:
+        await lock_reuse(db, evaluation.tenant_id)
     parts, runs = read_parts(evaluation.parts), await find_runs(db, evaluation_id)
     episodes_per_case = len(parts) * evaluation.repeats * len(runs)
     end = start + max(1, (CHUNK_EPISODES if start else FIRST_CHUNK_EPISODES) // episodes_per_case)

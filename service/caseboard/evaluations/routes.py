@@ -1,12 +1,12 @@
 from uuid import UUID
 
-from litestar import Router, get, patch, post
+from litestar import Router, delete, get, patch, post
 from litestar.params import FromPath, FromQuery
 from litestar.response import ServerSentEvent
 
-from caseboard.api.access import READ, WRITE
+from caseboard.api.access import READ, UNAUDITED, WRITE
 from caseboard.api.context import WithContext, WithPaging
-from caseboard.evaluations import estimate, lifecycle, queries, submission
+from caseboard.evaluations import deletion, estimate, lifecycle, queries, submission
 from caseboard.evaluations.progress import follow
 from caseboard.evaluations.schemas import (
     ErrorGroup,
@@ -30,7 +30,7 @@ async def submit_evaluation(context: WithContext, data: NewEvaluation) -> Evalua
         return await context.once(db, Evaluation, lambda db: submission.submit_evaluation(db, settings, data))
 
 
-@post("/estimate", opt=READ, status_code=200)
+@post("/estimate", opt=READ | UNAUDITED, status_code=200)
 async def estimate_evaluation(context: WithContext, data: NewEvaluation) -> EvaluationEstimate:
     """The calls and the cost of submitting this. It starts nothing."""
     async with context.transaction() as db:
@@ -59,6 +59,12 @@ async def change_cap(
     """Set or remove the cost cap. Models that it paused go on if their next call now fits."""
     async with context.transaction() as db:
         return await lifecycle.change_cap(db, evaluation_id, data.max_cost_usd)
+
+
+@delete(ONE, opt=WRITE)
+async def delete_evaluation(context: WithContext, evaluation_id: FromPath[UUID]) -> None:
+    """Remove it and its results for good. Its spend still counts, and episodes that others reuse stay."""
+    await deletion.delete_evaluation(context.services.database, context.tenant_id, evaluation_id)
 
 
 @post(f"{ONE}/pause", opt=WRITE, status_code=200)
@@ -108,6 +114,7 @@ ROUTES = [
             list_evaluations,
             get_evaluation,
             change_cap,
+            delete_evaluation,
             pause_evaluation,
             resume_evaluation,
             cancel_evaluation,

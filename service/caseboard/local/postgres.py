@@ -35,6 +35,10 @@ _SETTINGS = {
 }
 
 
+def postgres_url(sockets: Path) -> str:
+    return f"postgresql://{_NAME}@/{_NAME}?host={sockets}&port={_PORT}"
+
+
 class Postgres(Child):
     stop_signal = signal.SIGINT  # Fast shutdown: SIGTERM would wait for every client to leave.
 
@@ -48,7 +52,7 @@ class Postgres(Child):
             account=account,
             pass_fds=[data.descriptor],
         )
-        self.url = f"postgresql://{_NAME}@/{_NAME}?host={sockets}&port={_PORT}"
+        self.url = postgres_url(sockets)
         self._status_file = home / "postgres" / "postmaster.pid"
         self._socket_lock = sockets / f".s.PGSQL.{_PORT}.lock"
 

@@ -7,11 +7,17 @@ from caseboard.local.account import Account
 from caseboard.local.child import Child
 from caseboard.local.programs import find_redis
 
+_SOCKET = "redis.sock"
+
+
+def redis_url(sockets: Path) -> str:
+    return f"unix://{sockets / _SOCKET}"
+
 
 class Redis(Child):
     def __init__(self, home: Path, sockets: Path, account: Account) -> None:
-        self._socket = sockets / "redis.sock"
-        self.url = f"unix://{self._socket}"
+        self._socket = sockets / _SOCKET
+        self.url = redis_url(sockets)
         settings = {"port": 0, "unixsocket": self._socket, "unixsocketperm": 700, "dir": sockets, "save": ""}
         options = [part for name, value in settings.items() for part in (f"--{name}", str(value))]
         super().__init__(

@@ -14,6 +14,8 @@ from arq.jobs import serialize_job
 from redis.asyncio import ConnectionPool
 from redis.exceptions import RedisError
 
+from caseboard.errors import Invalid
+
 SHARED_QUEUE = "caseboard:jobs"
 SEND_TIMEOUT_SECONDS = 1
 JOB_LIFETIME_SECONDS = 3600
@@ -34,7 +36,11 @@ def worker_queue(worker_id: UUID) -> str:
 
 
 def connect_redis(url: str, **options: Any) -> ArqRedis:
-    pool = ConnectionPool.from_url(url, **options)
+    try:
+        pool = ConnectionPool.from_url(url, **options)
+    except ValueError:
+        message = "CASEBOARD_REDIS_URL must be a redis://, rediss:// or unix:// URL."
+        raise Invalid(message, code="bad_settings") from None
     return ArqRedis(pool, job_serializer=encode_job, job_deserializer=decode_job)
 
 

@@ -7,7 +7,7 @@ from litestar.params import FromPath, QueryParameter
 from caseboard.api.access import MANAGE, OPERATOR, READ
 from caseboard.api.context import WithContext, WithPaging
 from caseboard.pages import Page
-from caseboard.tenants import audit, key_management, queries
+from caseboard.tenants import audit, deletion, key_management, queries
 from caseboard.tenants.schemas import (
     AuditEntry,
     CreatedKey,
@@ -45,6 +45,12 @@ async def change_tenant(context: WithContext, tenant_id: FromPath[UUID], data: T
     """Set a tenant's monthly budget and quotas. Work that the budget paused tries again."""
     async with context.managing(tenant_id) as db:
         return await queries.change_tenant(db, tenant_id, data)
+
+
+@delete("/tenants/{tenant_id:uuid}", opt=OPERATOR)
+async def delete_tenant(context: WithContext, tenant_id: FromPath[UUID]) -> None:
+    """Remove a tenant and everything that it stored, for good."""
+    await deletion.delete_tenant(context.services.database, tenant_id)
 
 
 @get("/usage", opt=READ)
@@ -97,7 +103,7 @@ ROUTES = [
     Router(
         "/v1",
         tags=["Tenants"],
-        route_handlers=[create_tenant, list_tenants, change_tenant, get_usage, list_changes],
+        route_handlers=[create_tenant, list_tenants, change_tenant, delete_tenant, get_usage, list_changes],
     ),
     Router("/v1", tags=["Keys"], route_handlers=[create_key, list_keys, expire_key, revoke_key]),
 ]

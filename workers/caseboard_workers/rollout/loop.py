@@ -29,7 +29,7 @@ from caseboard.store.queue import SHARED_QUEUE
 from caseboard.tenants.spend import Spend, add_spend, lock_spending
 from caseboard_workers.rollout.flights import TASK_FAILED, Flights, Landing
 from caseboard_workers.rollout.hand import Hand, Play
-from caseboard_workers.rollout.players import Player
+from caseboard_workers.rollout.players import ModelPlayer, Player
 from caseboard_workers.rollout.retries import Retries
 from caseboard_workers.rollout.slots import Slots
 
@@ -62,6 +62,7 @@ class Rollout:
         self._database, self._settings = services.database, services.settings
         self._batch, self._player, self._retries, self._worker_slots = batch, player, retries, slots
         self._grade_queue = grade_queue
+        self._totals = services.call_totals if isinstance(player, ModelPlayer) else None
         self._hand = Hand(batch)
         self._flights = Flights(player, retries, lambda: slots.give_back(batch.tenant_id))
         self._faults: list[Fault] = []
@@ -203,6 +204,8 @@ class Rollout:
     def _forget_stored(self, landed: Sequence[Landing]) -> None:
         del self._flights.landed[: len(landed)]
         for each in landed:
+            if self._totals:
+                self._totals.count(each.call)
             if each.again_after_seconds is None:
                 del self._hand.held[each.play.id]
             else:

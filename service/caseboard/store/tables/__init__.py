@@ -1,25 +1,11 @@
 """Every table. A test keeps them in step with the migrations."""
 
-from caseboard.store.tables import (
-    episodes,
-    evaluations,
-    leaderboards,
-    models,
-    regrades,
-    sharing,
-    suites,
-    tenants,
-)
+import importlib
+import pkgutil
+
 from caseboard.store.tables.columns import metadata
 
-__all__ = [
-    "episodes",
-    "evaluations",
-    "leaderboards",
-    "metadata",
-    "models",
-    "regrades",
-    "sharing",
-    "suites",
-    "tenants",
-]
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")
+
+__all__ = ["metadata"]

@@ -1,0 +1,96 @@
+"""Commands that reach Postgres itself."""
+
+import asyncio
+import os
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from caseboard.cli import formats
+from caseboard.cli.exits import Exit
+from caseboard.cli.options import Home, Json, connect
+from caseboard.cli.terminal import out, print_json, print_table, styled
+from caseboard.errors import CaseboardError, Forbidden, Unavailable
+from caseboard.local.storage import database_is_set, open_storage
+from caseboard.operations.checkup import Finding, check_storage
+from caseboard.operations.rotation import review_secrets
+from caseboard.services import Services
+from caseboard.settings import Settings
+from caseboard.store.schema import wait_for_schema
+
+T = TypeVar("T")
+
+
+def doctor(*, home: Home = None, json: Json = False) -> Exit:
+    """Check the service, and say how to mend what is wrong.
+
+    It checks the API at CASEBOARD_URL and the storage at CASEBOARD_DATABASE_URL, or with neither the home.
+    """
+    remote = bool(os.environ.get("CASEBOARD_URL"))
+    findings = [_check_api(home)] if remote else []
+    if home or database_is_set() or not remote:
+        findings += _check_storage(home, with_api=not remote)
+    if json:
+        print_json(findings)
+    else:
+        marks = {True: styled("ok", "green"), False: styled("failed", "bold red")}
+        print_table(
+            ["=Check", "=Result", ""], [[each.check, marks[each.ok], each.detail] for each in findings]
+        )
+    return Exit.OK if all(finding.ok for finding in findings) else Exit.FAILED
+
+
+def reencrypt(*, home: Home = None) -> None:
+    """Encrypt every stored secret with CASEBOARD_ENCRYPTION_KEY, so that previous keys can be dropped."""
+    with open_storage(home) as storage:
+        _with_services(storage.settings, _reencrypt)
+
+
+async def _reencrypt(services: Services) -> None:
+    await wait_for_schema(services.database)
+    found = await review_secrets(services.database, services.vault, rotate=True)
+    out.print(f"Encrypted {formats.count(found['previous'], 'secret')} again, of {found.total():,} stored.")
+    if found["unreadable"]:
+        raise Unavailable(
+            f"No key fits {formats.count(found['unreadable'], 'secret')}. "
+            "Add the key to CASEBOARD_PREVIOUS_ENCRYPTION_KEYS, and run this again."
+        )
+
+
+def _check_api(home: Home) -> Finding:
+    try:
+        with connect(home) as client:
+            client.ready()
+            try:
+                tenant = f", of the tenant {client.usage().tenant.name}"
+            except Forbidden:  # An agent's or an operator's.
+                tenant = ""
+    except CaseboardError as error:
+        return Finding("API", False, error.message)
+    return Finding("API", True, f"Ready at {client.url}. It takes the key{tenant}.")
+
+
+def _check_storage(home: Home, *, with_api: bool) -> list[Finding]:
+    try:
+        with open_storage(home) as storage:
+            findings = _with_services(
+                storage.settings, lambda its: check_storage(its, at_rest=storage.at_rest)
+            )
+    except CaseboardError as error:
+        return [Finding("Settings", False, error.message)]
+    if storage.home:
+        findings.insert(
+            0, Finding("Home", True, f"{storage.home}, {'stopped' if storage.at_rest else 'running'}.")
+        )
+        findings += [_check_api(storage.home)] if with_api and not storage.at_rest else []
+    return findings
+
+
+def _with_services(settings: Settings, work: Callable[[Services], Awaitable[T]]) -> T:
+    async def run() -> T:
+        services = Services(settings)
+        try:
+            return await work(services)
+        finally:
+            await services.close()
+
+    return asyncio.run(run())

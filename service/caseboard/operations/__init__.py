@@ -1,0 +1,1 @@
+"""What an operator needs to keep the service well: metrics, checks and key rotation."""
