@@ -10,6 +10,7 @@ from caseboard.evaluations.deletion import forget_abandoned_calls
 from caseboard.evaluations.dispatch import announce_worker
 from caseboard.leaderboards.snapshots import claim_lagging_boards
 from caseboard.tenants.idempotency import forget_old_replies
+from caseboard.webhooks.deliveries import forget_old_deliveries, webhooks_with_work
 from caseboard_workers.background import attempt
 from caseboard_workers.jobs import Jobs
 
@@ -31,6 +32,7 @@ class Chores:
             (SWEEP_SECONDS, self._sweep),
             (SWEEP_SECONDS, lambda: sweep.grade_overdue(self._database)),
             (SWEEP_SECONDS, self._jobs.regrade),
+            (SWEEP_SECONDS, self._deliver),
             (BOARD_SECONDS, self._refresh_boards),
             (TIDY_SECONDS, self._tidy),
             (SWEEP_SECONDS, lambda: self._jobs.services.call_totals.store(self._database)),
@@ -60,8 +62,19 @@ class Chores:
         for board_id in board_ids:
             await self._jobs.build_board(str(board_id))
 
+    async def _deliver(self) -> None:
+        async with self._database.system() as db:
+            webhook_ids = await webhooks_with_work(db)
+        for webhook_id in webhook_ids:
+            await self._jobs.deliver(str(webhook_id))
+
     async def _tidy(self) -> None:
-        for chore in (sweep.begin_new_month, forget_old_replies, forget_abandoned_calls):
+        for chore in (
+            sweep.begin_new_month,
+            forget_old_replies,
+            forget_old_deliveries,
+            forget_abandoned_calls,
+        ):
             async with self._database.system() as db:
                 await chore(db)
 

@@ -14,8 +14,19 @@ from caseboard_workers.background import Background
 from caseboard_workers.model_checks import run_check
 from caseboard_workers.providers.caller import Caller
 from caseboard_workers.rollout.batches import Batches
+from caseboard_workers.webhooks import deliver_due
 
-JOB_NAMES = ("plan", "dispatch", "rollout", "grade", "regrade", "settle", "build_board", "check_model")
+JOB_NAMES = (
+    "plan",
+    "dispatch",
+    "rollout",
+    "grade",
+    "regrade",
+    "settle",
+    "build_board",
+    "deliver",
+    "check_model",
+)
 
 
 @dataclass(eq=False)
@@ -57,6 +68,9 @@ class Jobs:
 
     async def check_model(self, check_id: str) -> None:
         self.background.start(run_check, self.services, self.caller, UUID(check_id))
+
+    async def deliver(self, webhook_id: str) -> None:
+        self.background.start(deliver_due, self.services, UUID(webhook_id))
 
     async def _dispatch(self) -> None:
         async with self.services.database.system() as db:

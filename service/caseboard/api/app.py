@@ -25,6 +25,7 @@ from caseboard.services import Services
 from caseboard.sharing import routes as sharing
 from caseboard.suites import routes as suites
 from caseboard.tenants import routes as tenants
+from caseboard.webhooks import routes as webhooks
 
 
 def create_app(services: Services) -> Litestar:
@@ -42,6 +43,7 @@ def create_app(services: Services) -> Litestar:
             *regrades.ROUTES,
             *exports.ROUTES,
             *sharing.ROUTES,
+            *webhooks.ROUTES,
         ],
         state=State({"services": services}),
         guards=[check_host_and_origin, check_access, check_url, audit_changes],

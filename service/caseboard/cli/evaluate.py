@@ -33,6 +33,7 @@ def evaluate(
     *,
     model: Annotated[list[str] | None, Parameter(alias="-m", metavar="NAME")] = None,
     suite: Annotated[str | None, Parameter(metavar="NAME")] = None,
+    enter: Annotated[str | None, Parameter(metavar="NAME")] = None,
     task: Tasks = None,
     seeds: SeedCount = None,
     seed: SeedList = None,
@@ -53,6 +54,8 @@ def evaluate(
         compare several. Default: MODEL_NAME, else the four baselines.
     suite
         The cases to play, in place of --task and --seeds. Default: standard.
+    enter
+        A public suite to play, in place of --suite. The scores go on its board, whatever they are.
     repeats
         Attempts at each case, which are averaged.
     max_cost
@@ -74,6 +77,7 @@ def evaluate(
         request = NewEvaluation(
             models=list(dict.fromkeys(f"{model.name}@{model.revision}" for model in models)),
             suite=suite,
+            enter=enter,
             tasks=task,
             seeds=chosen,
             repeats=repeats,
@@ -90,7 +94,12 @@ def evaluate(
             if max_cost is not None:
                 same = client.evaluations.update(same.id, max_cost_usd=cap)
             return follow(client, _carry_on(client, same), home, json, owner=True)
-        if reuse is None and estimate.calls and _should_reuse(client, request, estimate, unfinished):
+        if (
+            reuse is None
+            and not enter
+            and estimate.calls
+            and _should_reuse(client, request, estimate, unfinished)
+        ):
             request.reuse = True
             estimate = _estimate(client, request)
         announce(estimate, models, cap)

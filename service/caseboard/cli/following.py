@@ -10,6 +10,7 @@ from caseboard.cli.references import short_id
 from caseboard.cli.terminal import err, print_hint, print_json
 from caseboard.client import Client, Conflict, Evaluation
 from caseboard.client.location import stops_with_its_users
+from caseboard.suites.schemas import PUBLIC_PREFIX
 
 _EXITS = {
     "completed": Exit.OK,
@@ -41,7 +42,7 @@ def follow(client: Client, evaluation: Evaluation, home: Path | None, json: bool
         explain_stop(client, evaluation, home)
     elif not json:
         err.print()
-        print_hint("Read the mistakes", home, "episodes", "--evaluation", short_id(evaluation), "--no-solved")
+        _suggest_reading(evaluation, home)
     return _EXITS[evaluation.status]
 
 
@@ -71,6 +72,14 @@ def explain_stop(client: Client, evaluation: Evaluation, home: Path | None) -> N
         else:
             print_hint("Carry on", home, "evaluations", "resume", reference)
         print_hint("Give up", home, "evaluations", "cancel", reference)
+
+
+def _suggest_reading(evaluation: Evaluation, home: Path | None) -> None:
+    if evaluation.suite.startswith(PUBLIC_PREFIX):
+        name = evaluation.suite.removeprefix(PUBLIC_PREFIX)
+        print_hint("See every entry", home, "public-suites", "leaderboard", name)
+    if not evaluation.scores_only:
+        print_hint("Read the mistakes", home, "episodes", "--evaluation", short_id(evaluation), "--no-solved")
 
 
 def _leave(client: Client, evaluation: Evaluation, home: Path | None, *, pause: bool) -> None:

@@ -26,6 +26,12 @@ def interval(bounds: tuple[float, float] | None) -> str:
     return UNKNOWN if bounds is None else f"{bounds[0]:.3f}-{bounds[1]:.3f}"
 
 
+def rank(place: int | None, bounds: tuple[int, int] | None) -> str:
+    return (
+        f"{place} ({bounds[0]}-{bounds[1]})" if bounds and bounds[0] != bounds[1] else str(place or UNKNOWN)
+    )
+
+
 def percent(share: float | None) -> str:
     """Only all reads 100%, and only none 0%."""
     return UNKNOWN if share is None else f"{min(max(share, 0.01), 0.99) if 0 < share < 1 else share:.0%}"

@@ -56,7 +56,7 @@ def leaderboard(
 def print_leaderboard(board: Leaderboard) -> None:
     entries = board.entries
     columns: dict[str, Callable[[Entry], str]] = {
-        ">Rank": _rank,
+        ">Rank": lambda entry: formats.rank(entry.rank, entry.rank_range),
         "Model": _name,
         ">Score": lambda entry: formats.score(entry.score),
         ">95% interval": lambda entry: formats.interval(entry.interval),
@@ -126,12 +126,6 @@ def _task_score(entry: Entry, task: str) -> str:
 
 def _name(entry: Entry) -> str:
     return formats.model_name(entry.model, entry.revision) + ("*" if entry.source == "self_reported" else "")
-
-
-def _rank(entry: Entry) -> str:
-    if entry.rank_range and _is_open(entry):
-        return f"{entry.rank} ({entry.rank_range[0]}-{entry.rank_range[1]})"
-    return str(entry.rank or formats.UNKNOWN)
 
 
 def _is_open(entry: Entry) -> bool:

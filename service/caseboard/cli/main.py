@@ -36,6 +36,11 @@ _COMMANDS = {
         ("keys", "keys:app", "List, create, expire and revoke API keys."),
         ("audit", "keys:audit", "Show who changed what."),
     ],
+    "Share": [
+        ("public-suites", "public_suites:app", "Publish suites for others to enter, and read their boards."),
+        ("approved-endpoints", "approved_endpoints:app", "The endpoints whose entries are verified."),
+        ("webhooks", "webhooks:app", "Be called when an evaluation ends or pauses."),
+    ],
     "Run the service": [
         ("up", "operating:up", "Run the whole service on this machine."),
         ("serve", "operating:serve", "Run the API alone."),

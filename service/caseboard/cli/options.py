@@ -23,10 +23,13 @@ Limit = Annotated[int, Parameter(help="The most rows to show.", validator=valida
 
 
 @contextmanager
-def connect(home: Path | None, *, operator: bool = False) -> Iterator[Client]:
+def connect(home: Path | None, *, operator: bool = False, public: bool = False) -> Iterator[Client]:
+    """`public` is for calls that need no key. The client always sends one, and the server ignores it."""
     with ExitStack() as cleanup:
         with err.status("Starting Caseboard"):
-            url, key = cleanup.enter_context(locate(home=home, operator=operator))
+            url, key = cleanup.enter_context(
+                locate(api_key="anonymous" if public else None, home=home, operator=operator)
+            )
         yield cleanup.enter_context(Client(url, key))
 
 

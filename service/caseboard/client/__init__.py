@@ -20,10 +20,13 @@ from caseboard.leaderboards.schemas import Entry, Leaderboard
 from caseboard.models.endpoint import Price
 from caseboard.models.schemas import Model, ModelCheck
 from caseboard.regrades.schemas import Regrade
+from caseboard.sharing.schemas import ApprovedEndpoint, PublicEntry, PublicLeaderboard, PublicSuite
 from caseboard.suites.schemas import Suite, TaskInfo
 from caseboard.tenants.schemas import AuditEntry, CreatedKey, CreatedTenant, Key, Tenant, TenantUsage
+from caseboard.webhooks.schemas import Delivery, Webhook, WebhookWithSecret
 
 __all__ = [
+    "ApprovedEndpoint",
     "AsyncClient",
     "AuditEntry",
     "CaseboardError",
@@ -34,6 +37,7 @@ __all__ = [
     "CreatedTenant",
     "Dataset",
     "DatasetDetail",
+    "Delivery",
     "Disagreement",
     "Entry",
     "Episode",
@@ -50,6 +54,9 @@ __all__ = [
     "ModelCheck",
     "NotFound",
     "Price",
+    "PublicEntry",
+    "PublicLeaderboard",
+    "PublicSuite",
     "Regrade",
     "Report",
     "Suite",
@@ -60,4 +67,6 @@ __all__ = [
     "TooMany",
     "Unauthorized",
     "Unavailable",
+    "Webhook",
+    "WebhookWithSecret",
 ]

@@ -18,7 +18,9 @@ from caseboard.client.location import locate
 from caseboard.client.models import Models
 from caseboard.client.regrades import Regrades
 from caseboard.client.resource import Resource, Wire, call, stream
+from caseboard.client.sharing import ApprovedEndpoints, PublicSuites
 from caseboard.client.tenants import Tenants
+from caseboard.client.webhooks import Webhooks
 from caseboard.client.wires import Blocking, Suspending
 from caseboard.leaderboards.schemas import Leaderboard
 from caseboard.pages import Page
@@ -46,6 +48,7 @@ class Calls(Resource[Wire]):
             self._wire = self._new_wire(**connection_options(self.url, api_key, timeout_seconds))
             self._server = cleanup.pop_all()
         self._api = api = Api(self._wire, self.url, retries)
+        self.approved_endpoints = ApprovedEndpoints[Wire](api)
         self.datasets = Datasets[Wire](api)
         self.episodes = Episodes[Wire](api)
         self.evaluations = Evaluations[Wire](api)
@@ -53,9 +56,11 @@ class Calls(Resource[Wire]):
         self.keys = Keys[Wire](api)
         self.models = Models[Wire](api)
         self.regrades = Regrades[Wire](api)
+        self.public_suites = PublicSuites[Wire](api)
         self.suites = Suites[Wire](api)
         self.tasks = Tasks[Wire](api)
         self.tenants = Tenants[Wire](api)
+        self.webhooks = Webhooks[Wire](api)
 
     @call
     async def leaderboard(self, suite: str = "standard", *, task: str | None = None) -> Leaderboard:

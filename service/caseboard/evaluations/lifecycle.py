@@ -16,6 +16,7 @@ from caseboard.store.database import AnyRow, TenantTransaction, Transaction
 from caseboard.store.tables.evaluations import evaluations, runs
 from caseboard.store.tables.models import model_revisions
 from caseboard.tenants.spend import lock_spending
+from caseboard.webhooks.deliveries import announce
 
 PAUSED_BY_USER = "paused_by_user"
 
@@ -181,3 +182,5 @@ async def _set_status(db: Transaction, evaluation: AnyRow, status: Status, reaso
         # Committed with the status, so that whoever reads the one gets an exact board.
         await outdate_boards(db, evaluation.tenant_id, evaluation.id)
         await prepare_board(db, evaluation)
+        if status != evaluation.status:
+            await announce(db, evaluation, status)

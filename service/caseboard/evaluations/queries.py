@@ -49,6 +49,12 @@ async def get_evaluation(db: TenantTransaction, evaluation_id: UUID) -> Evaluati
     return describe_evaluation(await find_evaluation(db, evaluation_id), await find_runs(db, evaluation_id))
 
 
+async def describe_any_evaluation(db: Transaction, evaluation_id: UUID) -> Evaluation:
+    """For workers, which serve every tenant."""
+    row = await db.one(_EVALUATIONS.where(evaluations.c.id == evaluation_id))
+    return describe_evaluation(row, await find_runs(db, evaluation_id))
+
+
 async def list_evaluations(
     db: TenantTransaction, paging: Paging, status: Status | None = None
 ) -> Page[Evaluation]:

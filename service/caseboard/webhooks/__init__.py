@@ -1,0 +1,1 @@
+"""Webhooks: signed calls to a tenant's server when an evaluation ends or pauses."""
