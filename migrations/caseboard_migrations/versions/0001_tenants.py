@@ -45,6 +45,21 @@ def upgrade() -> None:
     )
     op.create_index(op.f("api_keys_tenant_id_idx"), "api_keys", ["tenant_id"])
     op.create_table(
+        "sign_ins",
+        sa.Column("token_hash", sa.LargeBinary(), nullable=False),
+        sa.Column("tenant_id", sa.Uuid(), nullable=False),
+        sa.Column("key_id", sa.Uuid(), nullable=False),
+        sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["key_id"], ["api_keys.id"], name=op.f("sign_ins_key_id_fkey"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["tenant_id"], ["tenants.id"], name=op.f("sign_ins_tenant_id_fkey"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("token_hash", name=op.f("sign_ins_pkey")),
+    )
+    op.create_index(op.f("sign_ins_key_id_idx"), "sign_ins", ["key_id"])
+    op.create_table(
         "monthly_spend",
         sa.Column("tenant_id", sa.Uuid(), nullable=False),
         sa.Column("month", sa.Date(), nullable=False),
@@ -100,6 +115,7 @@ def upgrade() -> None:
     op.create_index(op.f("audit_log_tenant_id_id_idx"), "audit_log", ["tenant_id", "id"])
     confine_to_tenant("tenants", "id")
     confine_to_tenant("api_keys")
+    confine_to_tenant("sign_ins")
     confine_to_tenant("monthly_spend")
     confine_to_tenant("idempotency_keys")
     confine_to_tenant("audit_log")

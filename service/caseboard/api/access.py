@@ -26,12 +26,17 @@ async def check_access(connection: AnyConnection, handler: BaseRouteHandler) -> 
     roles = handler.opt.get("roles", ())
     if roles is None:
         return
+    # The dashboard's pages know their visitor by a cookie.
+    principal = await handler.opt.get("identify", identify_by_key)(connection)
+    connection.state.principal = principal
+    require_role(principal, roles)
+
+
+async def identify_by_key(connection: AnyConnection) -> Principal:
     key = presented_key(connection)
     if key is None:
         raise Unauthorized("Send an API key, as `Authorization: Bearer KEY`.", code="missing_api_key")
-    principal = await authenticate(connection.app.state.services, key)
-    require_role(principal, roles)
-    connection.state.principal = principal
+    return await authenticate(connection.app.state.services, key)
 
 
 def require_role(principal: Principal, roles: tuple[str, ...]) -> None:

@@ -58,9 +58,11 @@ class Context:
                 await get_tenant(db, tenant_id)
                 yield db
 
-    async def once(self, db: Db, kind: type[Created], create: Callable[[Db], Awaitable[Created]]) -> Created:
-        """Create something, unless a request with the same Idempotency-Key already has."""
-        key = self.request.headers.get("Idempotency-Key")
+    async def once(
+        self, db: Db, kind: type[Created], create: Callable[[Db], Awaitable[Created]], key: str | None = None
+    ) -> Created:
+        """Create something, unless a request with the same Idempotency-Key (or a form's `key`) already has."""
+        key = key or self.request.headers.get("Idempotency-Key")
         if not key:
             return self._noted(await create(db))
         url = self.request.url

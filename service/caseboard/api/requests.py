@@ -53,7 +53,7 @@ def _convert(value: Any, kind: Any) -> Any:
     try:
         return msgspec.convert(value, kind)
     except msgspec.ValidationError as error:
-        raise _explain(str(error), kind) from None
+        raise explain_fault(str(error), kind) from None
 
 
 async def check_url(connection: AnyConnection, handler: BaseRouteHandler) -> None:
@@ -70,7 +70,7 @@ async def check_url(connection: AnyConnection, handler: BaseRouteHandler) -> Non
             )
 
 
-def _explain(fault: str, kind: Any) -> Invalid:
+def explain_fault(fault: str, kind: Any) -> Invalid:
     located = _LOCATION.search(fault)
     path, fault = (located[1], fault[: located.start()]) if located else ("", fault)
     if named := _NAMED_FIELD.search(fault):

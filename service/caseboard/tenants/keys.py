@@ -65,14 +65,17 @@ async def store_key(
 
 
 async def authenticate(services: Services, key: str) -> Principal:
+    return await authenticate_hash(services, hash_key(key))
+
+
+async def authenticate_hash(services: Services, key_hash: bytes) -> Principal:
     """Also counts a request against the key's rate limit."""
-    principal = await _identify(services, key)
+    principal = await _identify(services, key_hash)
     await services.rate_limits.count_key(principal.key_id, principal.requests_per_minute)
     return principal
 
 
-async def _identify(services: Services, key: str) -> Principal:
-    key_hash = hash_key(key)
+async def _identify(services: Services, key_hash: bytes) -> Principal:
     operator_key = services.settings.operator_key
     if operator_key and hmac.compare_digest(key_hash, hash_key(operator_key.get_secret_value())):
         return Principal("operator")

@@ -18,6 +18,7 @@ from caseboard.store.tables.columns import (
     metadata,
     moment,
     one_of,
+    owned_by,
     spend_counters,
     tenant_column,
 )
@@ -51,6 +52,16 @@ api_keys = Table(
     moment("expires_at"),
     moment("revoked_at"),
     one_of("api_keys", "role", "operator", "admin", "member", "reader", "agent"),
+)
+
+# A browser that was signed in to the dashboard with a key.
+sign_ins = Table(
+    "sign_ins",
+    metadata,
+    Column("token_hash", LargeBinary, primary_key=True),
+    tenant_column(),
+    owned_by("key_id", "api_keys.id", index=True),
+    moment("expires_at", nullable=False),
 )
 
 # Kept apart from evaluations, so that deleting one gives no budget back.
