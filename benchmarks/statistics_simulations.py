@@ -11,6 +11,7 @@ from scipy.special import stdtrit
 from scipy.stats import binom
 
 from caseboard.stats.estimate import ALPHA, Estimate, estimate_difference, estimate_score
+from caseboard.stats.intervals import Clusters, clustered_interval
 from caseboard.stats.ranks import rank_ranges
 
 SIZES = (10, 30, 100)
@@ -57,6 +58,8 @@ SKEWED = [
 ]
 # Standard deviations of 0.10 (at means of 0.3, 0.5 and 0.6), 0.15, 0.29 and 0.50.
 MID_RANGE = [beta(6, 14), beta(12, 12), beta(13.8, 9.2), beta(5, 5), beta(1, 1), discrete({1: 0.5, 0: 0.5})]
+# From items that are independent to items that stand or fall together.
+ITEM_CHANCES = [discrete({0.9: 1}), beta(2, 0.3), beta(1, 1), *ALL_OR_NOTHING[1::2]]
 DIFFERENCES = [
     gap(beta(5, 2), beta(4, 2)),
     gap(beta(2, 0.3), beta(8, 1)),
@@ -111,6 +114,16 @@ def exact_lowest_coverage(cases: int) -> float:
     return float((binom.pmf(successes, cases, truth) * covered).sum(axis=1).min())
 
 
+def clustered_coverage(chances: Population, cases: int, runs: int = RUNS) -> float:
+    """Each case has 1 to 8 items, which share a chance of being right."""
+    random = np.random.default_rng(cases)
+    sizes = random.integers(1, 9, (runs, cases))
+    hits = random.binomial(sizes, chances.draw(random, (runs, cases)))
+    sums = np.stack([hits, sizes, hits**2, sizes**2, hits * sizes], axis=1).sum(axis=-1)
+    intervals = (clustered_interval(Clusters(*run)) for run in sums.tolist())
+    return sum(low <= chances.mean <= high for low, high in intervals) / runs
+
+
 def width_against_student(population: Population, tasks: int, cases: int = 100) -> float:
     counts, means, variances = sample([population] * tasks, cases, runs=1000)
     low, high = estimate_score(counts, means, variances).interval()
@@ -146,6 +159,7 @@ def main() -> None:
 
     print(f"| Cases a task | {' | '.join(map(str, SIZES))} |\n|---|---|---|---|")
     row("Coverage, all-or-nothing scores, 1 task, exact", [exact_lowest_coverage(n) for n in SIZES])
+    row("Coverage, rates over items", [min(clustered_coverage(p, n) for p in ITEM_CHANCES) for n in SIZES])
     for tasks, suite in ((1, "1 task"), (4, "4 tasks")):
         for label, estimator, populations in (
             ("all-or-nothing scores", estimate_score, ALL_OR_NOTHING),

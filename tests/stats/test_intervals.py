@@ -77,6 +77,11 @@ def test_interval_covers_every_true_rate(cases):
     assert simulations.exact_lowest_coverage(cases) >= 0.93
 
 
+@pytest.mark.parametrize("cases", simulations.SIZES)
+def test_a_rate_over_items_that_fall_together_covers_the_truth(cases):
+    assert simulations.clustered_coverage(simulations.discrete({1: 0.5, 0: 0.5}), cases) >= 0.93
+
+
 @pytest.mark.parametrize("tasks", [1, 4])
 def test_interval_is_little_wider_than_students(tasks):
     assert max(simulations.width_against_student(scores, tasks) for scores in simulations.MID_RANGE) <= 1.25
