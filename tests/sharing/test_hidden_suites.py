@@ -7,6 +7,7 @@ from caseboard.tasks.registry import AGENTIC_TASK_IDS, STANDARD_TASK_IDS, get_ta
 from tests.support.answers import right_answers
 from tests.support.fake_provider import Error
 from tests.support.sharing import enter, public_entries, publish, refusal
+from tests.support.tenant import until
 
 EPISODE_TABLES = ("episodes", "submissions", "grades", "failed_calls")
 
@@ -100,6 +101,25 @@ async def test_an_error_never_quotes_a_case_and_can_be_resumed(owner, tenant, pr
     provider.respond = lambda request: "{}"
     await tenant.created(f"/v1/evaluations/{hidden['id']}/resume")
     assert (await tenant.wait(hidden["id"]))["status"] == "completed"
+
+
+async def test_an_entrant_can_regrade_and_delete_what_it_cannot_read(shared, owner, tenant):
+    name = await publish(owner, hidden=True)
+    evaluation = await enter(tenant, name, "baseline/rules")
+    await shared.rows("UPDATE episodes SET grader_version = 0, score = 0 WHERE tenant_id = :id", id=tenant.id)
+
+    path = f"/v1/regrades/{(await tenant.created('/v1/regrades', suite=evaluation['suite']))['id']}"
+
+    async def ended():
+        regrade = await tenant.read(path)
+        assert regrade["total"] == 4
+        return regrade["status"] != "running" and regrade
+
+    assert (await until(ended)).items() >= {"status": "completed", "changed": 4}.items()
+    assert (await public_entries(shared, name))[0]["score"] == 1
+    await tenant.delete(f"/v1/evaluations/{evaluation['id']}")
+    assert await shared.value("SELECT count(*) FROM episodes WHERE tenant_id = :id", id=tenant.id) == 0
+    assert await public_entries(shared, name) == []
 
 
 async def test_an_estimate_needs_no_hidden_case_and_is_no_attempt(shared, owner, tenant, provider):

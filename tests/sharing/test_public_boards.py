@@ -5,6 +5,7 @@ import pytest
 from tests.support.answers import right_answers
 from tests.support.fake_provider import Hang
 from tests.support.sharing import enter, public_entries, publish, refusal
+from tests.support.tenant import until
 
 
 async def test_anyone_reads_the_scores_of_every_tenant_and_nothing_else(shared, tenant, provider):
@@ -72,6 +73,8 @@ async def test_the_latest_attempt_shows_and_none_is_ever_uncounted(shared, tenan
     await tenant.created(f"/v1/evaluations/{third['id']}/cancel")
     await tenant.delete("/v1/models/fake")
     assert await shown() == (None, None, 3, 3)
+    assert (await tenant.delete(f"/v1/evaluations/{third['id']}")).status_code == 204
+    assert await shown() == (0, 1, 2, 3)
 
 
 async def test_entries_made_at_once_cannot_pass_the_daily_cap(shared, tenant):
@@ -116,6 +119,25 @@ async def test_only_entries_on_an_approved_endpoint_are_verified(shared, tenant,
     assert one in (await tenant.read(path))["data"]
     await operator.delete(f"{path}/{every['id']}")
     assert await verified() == {"big"}
+
+
+async def test_a_deleted_tenant_leaves_boards_and_takes_only_hidden_results_along(shared, tenant, provider):
+    owner, own_name = await shared.tenant(), await publish(tenant)
+    open_name, hidden_name = await publish(owner), await publish(owner, hidden=True)
+    await enter(owner, own_name, "baseline/rules")
+    assert len(await public_entries(shared, own_name)) == 1
+    kept = await enter(tenant, open_name, "baseline/rules")
+    provider.respond = lambda request: Hang()
+    await tenant.add_model(provider)
+    await tenant.created("/v1/evaluations", models=["fake"], enter=hidden_name)
+    await until(lambda: provider.in_flight)
+
+    assert (await shared.operator().delete(f"/v1/tenants/{owner.id}")).status_code == 204
+
+    assert await public_entries(shared, own_name) == []
+    assert [each["id"] for each in (await tenant.read("/v1/evaluations"))["data"]] == [kept["id"]]
+    await enter(tenant, await publish(await shared.tenant(), name=open_name, seeds=2), "baseline/rules")
+    assert (await tenant.board(kept["id"]))["baseline/rules"]["episodes"] == 4
 
 
 async def test_a_withdrawn_suite_closes_and_keeps_its_name(shared, tenant):

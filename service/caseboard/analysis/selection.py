@@ -21,7 +21,7 @@ from caseboard.leaderboards.scope import Contender, counted_episodes
 from caseboard.models.queries import find_revision
 from caseboard.store.database import AnyRow, TenantTransaction, Transaction
 from caseboard.store.tables.evaluations import evaluations, runs
-from caseboard.suites.parts import Part, read_parts
+from caseboard.suites.parts import Part, read_parts, require_open
 from caseboard.suites.queries import DEFAULT_SUITE, find_suite
 
 _IN_EVALUATION = re.compile(r"([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})(?::(.+))?", re.IGNORECASE)
@@ -89,11 +89,12 @@ async def select_results(
         named.append((await find_evaluation(db, evaluation_id) if evaluation_id else None, model))
     suites = [DEFAULT_SUITE, *(row.suite for row, _ in named if row)]
     chosen = await find_suite(db, suites[-1] if suite is None else suite)
+    require_open(parts := read_parts(chosen.parts, task))
     subjects = [
         await _in_evaluation(db, row.id, model) if row else await _in_all(db, model or "", chosen.id)
         for row, model in named
     ]
-    return Selection(chosen.name, read_parts(chosen.parts, task), subjects)
+    return Selection(chosen.name, parts, subjects)
 
 
 async def grader_spans(

@@ -18,7 +18,7 @@ from caseboard.sharing.entrants import find_entrants, publish_board
 from caseboard.sharing.schemas import PublicLeaderboard
 from caseboard.stats.ranks import rank_ranges
 from caseboard.store.database import Database
-from caseboard.suites.parts import Part, read_parts
+from caseboard.suites.parts import Part, parts_to_score
 
 RANK_RANGE_SECONDS = 20
 
@@ -43,8 +43,7 @@ async def build_board(database: Database, board_id: UUID) -> None:
         )
         if board is None or (board.built_for, board.version) == (board.demands, board.current_version):
             return
-        # A board is scores, which is what a hidden suite does give.
-        parts = [replace(part, scores_only=False) for part in read_parts(board.parts, board.task_id)]
+        parts = parts_to_score(board.parts, board.task_id)
         entrants = await find_entrants(db, board.suite_id) if board.public else {}
         contenders = (
             entrants if board.public else await find_contenders(db, board.tenant_id, board.evaluation_id)

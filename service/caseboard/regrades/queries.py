@@ -37,6 +37,9 @@ async def start_regrade(db: TenantTransaction, new: NewRegrade) -> Regrade:
     suite = await find_suite(db, new.suite, field="suite")
     parts = read_parts(suite.parts)
     versions = {part.task_id: part.task.grader_version for part in parts}
+    # Episodes on a hidden suite count too.
+    async with db.unconfined():
+        total = await db.value(select(func.count()).where(outdated(db.tenant_id, parts, versions)))
     regrade_id = new_id()
     await db.execute(
         insert(regrades).values(
@@ -44,7 +47,7 @@ async def start_regrade(db: TenantTransaction, new: NewRegrade) -> Regrade:
             tenant_id=db.tenant_id,
             suite_id=suite.id,
             grader_versions=versions,
-            total=select(func.count()).where(outdated(db.tenant_id, parts, versions)).scalar_subquery(),
+            total=total,
             due_at=func.now(),
         )
     )

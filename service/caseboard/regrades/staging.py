@@ -11,7 +11,7 @@ from uuid import UUID
 
 from sqlalchemy import func, select, update
 
-from caseboard.episodes.errors import MAX_CRASHES
+from caseboard.episodes.errors import MAX_CRASHES, withheld
 from caseboard.episodes.grading import GRADE_COLUMNS, GRADE_JOB_EPISODES, GRADE_RECORDS, judge_episodes
 from caseboard.errors import CaseboardError
 from caseboard.regrades.queries import REGRADES, outdated
@@ -19,7 +19,7 @@ from caseboard.regrades.switching import switch_grades
 from caseboard.store.database import AnyRow, Database, Transaction, to_json
 from caseboard.store.tables.episodes import episodes
 from caseboard.store.tables.regrades import regrades
-from caseboard.suites.parts import Part, read_parts
+from caseboard.suites.parts import Part, parts_to_score, read_parts
 
 PATIENCE = timedelta(seconds=3)
 
@@ -70,7 +70,7 @@ async def _step(db: Transaction, regrade: AnyRow) -> dict[str, Any]:
     """Returns the regrade's changed columns."""
     if regrade.tries > MAX_CRASHES:
         return _failure(f"{MAX_CRASHES} workers stopped while they were on it. See their logs.")
-    parts, wanted = read_parts(regrade.parts), regrade.grader_versions
+    parts, wanted = parts_to_score(regrade.parts), regrade.grader_versions
     installed = {part.task_id: _installed_grader(part) for part in parts}
     if behind := [task_id for task_id in wanted if installed[task_id] < wanted[task_id]]:
         graders = ", ".join(f"version {wanted[task_id]} of the grader of {task_id}" for task_id in behind)
@@ -90,7 +90,9 @@ async def _step(db: Transaction, regrade: AnyRow) -> dict[str, Any]:
 async def _stage(db: Transaction, regrade: AnyRow, episode_ids: Sequence[UUID]) -> dict[str, Any]:
     grades, faults = await judge_episodes(db, episode_ids, "graded")
     if faults:
-        return _failure(f"The grader failed on episode {faults[0].episode_id}: {faults[0].message}")
+        fault = faults[0]
+        cause = withheld(fault.code) if read_parts(regrade.parts)[0].scores_only else fault.message
+        return _failure(f"The grader failed on episode {fault.episode_id}: {cause}")
     await db.execute(_STAGE, tenant_id=regrade.tenant_id, grades=to_json(grades))
     regraded = regrade.regraded + len(grades)
     return {"regraded": regraded, "total": max(regrade.total, regraded), "last_episode_id": episode_ids[-1]}

@@ -46,6 +46,11 @@ def read_parts(stored: Any, task_id: str | None = None) -> list[Part]:
     return chosen
 
 
+def parts_to_score(stored: Any, task_id: str | None = None) -> list[Part]:
+    """For workers that turn episodes into scores, which is what a hidden suite does give."""
+    return [msgspec.structs.replace(part, scores_only=False) for part in read_parts(stored, task_id)]
+
+
 def require_open(parts: Sequence[Part]) -> None:
     """Row-level security hides these episodes anyway. This says why, in place of an empty answer."""
     if any(part.scores_only for part in parts):
