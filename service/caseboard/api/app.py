@@ -32,6 +32,7 @@ def create_app(services: Services) -> Litestar:
     app = Litestar(
         route_handlers=[
             *health.ROUTES,
+            *openapi.ROUTES,
             *tenants.ROUTES,
             *models.ROUTES,
             *suites.ROUTES,
