@@ -9,6 +9,7 @@ from caseboard.evaluations import sweep
 from caseboard.evaluations.deletion import forget_abandoned_calls
 from caseboard.evaluations.dispatch import announce_worker
 from caseboard.leaderboards.snapshots import claim_lagging_boards
+from caseboard.practice.expiry import expire_practice
 from caseboard.tenants.idempotency import forget_old_replies
 from caseboard.webhooks.deliveries import forget_old_deliveries, webhooks_with_work
 from caseboard_workers.background import attempt
@@ -71,6 +72,7 @@ class Chores:
     async def _tidy(self) -> None:
         for chore in (
             sweep.begin_new_month,
+            expire_practice,
             forget_old_replies,
             forget_old_deliveries,
             forget_abandoned_calls,

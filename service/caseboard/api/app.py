@@ -20,8 +20,11 @@ from caseboard.evaluations import routes as evaluations
 from caseboard.exports import routes as exports
 from caseboard.leaderboards import routes as leaderboards
 from caseboard.models import routes as models
+from caseboard.openenv import routes as openenv
+from caseboard.practice import routes as practice
 from caseboard.regrades import routes as regrades
 from caseboard.services import Services
+from caseboard.sessions import routes as sessions
 from caseboard.sharing import routes as sharing
 from caseboard.suites import routes as suites
 from caseboard.tenants import routes as tenants
@@ -40,6 +43,9 @@ def create_app(services: Services) -> Litestar:
             *evaluations.ROUTES,
             *episodes.ROUTES,
             *leaderboards.ROUTES,
+            *sessions.ROUTES,
+            *practice.ROUTES,
+            *openenv.ROUTES,
             *analysis.ROUTES,
             *regrades.ROUTES,
             *exports.ROUTES,

@@ -24,11 +24,11 @@ class StrictRequest(Request[Any, Any, Any]):
     async def json(self) -> Any:
         field = self.route_handler.parsed_data_field
         self.state.json = _parse(await self.body())
-        return _convert(self.state.json, field.annotation if field else Any)
+        return convert_strictly(self.state.json, field.annotation if field else Any)
 
 
 def decode_strictly(body: bytes, kind: Any) -> Any:
-    return _convert(_parse(body), kind)
+    return convert_strictly(_parse(body), kind)
 
 
 def _parse(body: bytes) -> Any:
@@ -49,7 +49,7 @@ def _parse(body: bytes) -> Any:
     return value
 
 
-def _convert(value: Any, kind: Any) -> Any:
+def convert_strictly(value: Any, kind: Any) -> Any:
     try:
         return msgspec.convert(value, kind)
     except msgspec.ValidationError as error:

@@ -1,24 +1,23 @@
 """Starting, finding and stepping practice episodes. The caller owns the transaction."""
 
-from collections.abc import Mapping
+from functools import partial
 from typing import Any
 from uuid import UUID
 
 from caseboard.errors import CaseboardError, Forbidden
+from caseboard.practice.expiry import EXPIRY_SECONDS
 from caseboard.practice.players import Player
 from caseboard.sessions.stepping import POSITION_COLUMNS, WITH_CASE, Position, positions_of, take_step
 from caseboard.store.cleaning import clean_text
-from caseboard.store.database import TenantTransaction, Transaction
+from caseboard.store.database import TenantTransaction
 from caseboard.store.ids import new_id
 from caseboard.suites.cases import CaseHandle, seeded_case_set
 from caseboard.suites.parts import read_parts
 from caseboard.tasks import Task
+from caseboard.tasks.reading import read_answer
 from caseboard.tasks.turns import Turn
 from caseboard.tasks.underwriting.answers import read_decisions
 from caseboard.tasks.values import fold
-
-EXPIRY_SECONDS = 3600
-EXPIRED_PER_SWEEP = 20_000
 
 _START = f"""
     WITH started AS (
@@ -35,7 +34,7 @@ _FIND = f"""
     FROM practice_episodes AS p JOIN episodes AS e ON e.id = p.episode_id {WITH_CASE}
     WHERE e.tenant_id = :tenant_id AND {{which}}
 """
-_OWN = "p.player_id = :player_id AND s.task_id = coalesce(:task_id, s.task_id)"
+_OWN = "p.player_id = :player_id AND (CAST(:task_ids AS text[]) IS NULL OR s.task_id = ANY(:task_ids))"
 _NAMED = "p.file_number = ANY(:file_numbers)"
 _NEWEST = "ORDER BY p.episode_id DESC LIMIT 1"
 # Of two scripts on the same seed, the one that waits for this lock goes on to the next open episode.
@@ -74,16 +73,16 @@ async def find_labelled(db: TenantTransaction, player: Player, label: str) -> Po
     return await _find(db, which, player_id=player.id, label=clean_text(label))
 
 
-async def find_newest(db: TenantTransaction, player: Player, task_id: str | None) -> Position | None:
-    return await _find(db, f"{_OWN} {_NEWEST}", player_id=player.id, task_id=task_id)
+async def find_newest(db: TenantTransaction, player: Player, task_ids: list[str] | None) -> Position | None:
+    return await _find(db, f"{_OWN} {_NEWEST}", player_id=player.id, task_ids=task_ids)
 
 
 async def find_meant(
-    db: TenantTransaction, player: Player, task_id: str | None, action: Mapping[str, Any]
+    db: TenantTransaction, player: Player, task_ids: list[str] | None, turn: Turn
 ) -> Position | None:
-    """The player's open episode whose applicants the action names, else their newest open one."""
-    own = {"player_id": player.id, "task_id": task_id}
-    if named := _file_numbers((read_decisions(action, [""]) or {}).get("decisions")):
+    """The player's open episode whose applicants the answer names, else their newest open one."""
+    own = {"player_id": player.id, "task_ids": task_ids}
+    if named := _named_files(turn):
         # A finished one counts too, or an answer sent twice would use up another script's episode.
         for which in (f"{_OWN} AND {_NAMED} AND {_NEWEST_OPEN}", f"{_OWN} AND {_NAMED} {_NEWEST}"):
             if position := await _find(db, which, file_numbers=named, **own):
@@ -106,21 +105,15 @@ def no_open_episode() -> CaseboardError:
     return CaseboardError("There is no such open episode. Reset to start one.", code="no_episode")
 
 
-async def expire_practice(db: Transaction) -> None:
-    await db.execute(
-        """
-        DELETE FROM episodes WHERE id = ANY(ARRAY(
-            SELECT id FROM episodes WHERE due_at < now() AND status = 'running' AND run_id IS NULL
-            LIMIT :count FOR UPDATE SKIP LOCKED
-        ))
-        """,
-        count=EXPIRED_PER_SWEEP,
-    )
-
-
 async def _find(db: TenantTransaction, which: str, **params: Any) -> Position | None:
     row = await db.first(_FIND.format(which=which), tenant_id=db.tenant_id, **params)
     return (await positions_of(db, row))[0] if row else None
+
+
+def _named_files(turn: Turn) -> list[str]:
+    accept = partial(read_decisions, applicant_ids=[""])
+    action = accept(turn.action) if turn.reply is None else read_answer(turn.reply, accept)
+    return _file_numbers(action["decisions"]) if action else []
 
 
 def _file_numbers(applicants: Any) -> list[str]:
@@ -131,7 +124,7 @@ def _file_numbers(applicants: Any) -> list[str]:
 
 
 async def _refuse_ranked_case(db: TenantTransaction, player: Player, handle: CaseHandle) -> None:
-    """Practice tells the right answer, so an agent's key may not try a case that it can still be ranked on."""
+    """Practice tells the right answer, so an agent's key may not try a case that is being ranked."""
     if player.role != "agent":
         return
     for parts in await db.values(

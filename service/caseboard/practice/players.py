@@ -8,6 +8,7 @@ from msgspec import Struct
 from caseboard.api.access import PLAY, AnyConnection, presented_key, require_role
 from caseboard.errors import Unauthorized
 from caseboard.services import Services
+from caseboard.settings import Settings
 from caseboard.tenants.keys import Principal, authenticate
 from caseboard.tenants.queries import LOCAL_TENANT, ensure_tenant
 from caseboard.tenants.schemas import Role
@@ -34,13 +35,20 @@ async def identify(connection: AnyConnection) -> Player:
         principal = await authenticate(services, key)
         require_role(principal, PLAY["roles"])
         return Player.of(principal)
-    if not services.settings.open_practice:
+    if not _open_to_all(services.settings):
         raise Unauthorized(
             "Send an API key, as `Authorization: Bearer KEY` or in the URL (http://:KEY@host).",
             code="missing_api_key",
         )
     address = connection.client.host if connection.client else ""
+    if not services.settings.local:
+        await services.rate_limits.count_address(address)
     return Player(await _keyless_tenant(connection, services), uuid5(NAMESPACE_OID, address))
+
+
+def _open_to_all(settings: Settings) -> bool:
+    """Local mode is, unless the operator has said otherwise."""
+    return settings.open_practice if "open_practice" in settings.model_fields_set else settings.local
 
 
 async def _keyless_tenant(connection: AnyConnection, services: Services) -> UUID:

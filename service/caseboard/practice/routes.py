@@ -8,7 +8,7 @@ from litestar.params import FromQuery
 from litestar.response import Redirect
 
 from caseboard import __version__
-from caseboard.api.access import PUBLIC
+from caseboard.api.access import PUBLIC, UNAUDITED
 from caseboard.api.context import WithContext
 from caseboard.errors import CaseboardError, Invalid, NotFound
 from caseboard.practice import episodes
@@ -23,6 +23,8 @@ ENVIRONMENT = "loan-underwriting-env"
 # Scripts loop over the listed tasks and answer each with underwriting decisions.
 LISTED_TASK_IDS = ("task_1_easy", "task_2_medium", "task_3_hard")
 ENDPOINTS = ("/reset", "/step", "/state", "/tasks", "/health")
+# These check the caller themselves, because the operator may let them do without a key.
+PLAYS = {"plays": True}
 
 
 @get("/")
@@ -49,7 +51,7 @@ async def list_practice_tasks() -> list[PlainTask]:
     ]
 
 
-@post("/reset", status_code=200)
+@post("/reset", opt=PLAYS, status_code=200)
 async def reset(context: WithContext, data: Reset | None = None) -> dict[str, Any]:
     """Start a practice episode. The reply is its observation, with its `episode_id`."""
     player, data = await identify(context.request), data or Reset()
@@ -59,40 +61,40 @@ async def reset(context: WithContext, data: Reset | None = None) -> dict[str, An
     return _observation(position)
 
 
-@post("/step", status_code=200)
+@post("/step", opt=PLAYS, status_code=200)
 async def step(context: WithContext, data: dict[str, Any]) -> PlainResult:
     """Send the task's action, or a model's text as `reply`, beside `task_id` and `episode_id`.
 
     With no `episode_id`, it goes to your open episode whose applicants it names, else to your newest.
     """
-    player = await identify(context.request)
-    task_id, episode_id = _task_id(read_text_field(data, "task_id")), read_text_field(data, "episode_id")
+    player, turn = await identify(context.request), turn_from_action(data)
+    task_ids, episode_id = _only(read_text_field(data, "task_id")), read_text_field(data, "episode_id")
     async with context.services.database.tenant(player.tenant_id) as db:
         if episode_id is None:
-            position = await episodes.find_meant(db, player, task_id, data)
+            position = await episodes.find_meant(db, player, task_ids, turn)
         else:
             position = await episodes.find_practice(db, episode_id)
         if position is None:
             raise episodes.no_open_episode()
-        if task_id not in (None, position.handle.task_id):
-            message = f"That episode's task is {position.handle.task_id}, not {task_id}."
+        if task_ids and position.handle.task_id not in task_ids:
+            message = f"That episode's task is {position.handle.task_id}, not {task_ids[0]}."
             raise CaseboardError(message, code="wrong_task", field="task_id")
-        position = await episodes.step_practice(db, player, position, turn_from_action(data))
+        position = await episodes.step_practice(db, player, position, turn)
     if position.grade is None:
         return PlainResult(_observation(position), None if position.done else 0.0, position.done, {})
     info = msgspec.structs.asdict(position.grade)
     return PlainResult(_observation(position), position.grade.score, True, info)
 
 
-@get("/state")
+@get("/state", opt=PLAYS)
 async def state(
     context: WithContext, task_id: FromQuery[str | None] = None, episode_id: FromQuery[str | None] = None
 ) -> dict[str, Any]:
     """The observation of a practice episode: the one named, else your newest of the task."""
-    player, task_id = await identify(context.request), _task_id(task_id)
+    player, task_ids = await identify(context.request), _only(task_id)
     async with context.services.database.tenant(player.tenant_id) as db:
         if episode_id is None:
-            position = await episodes.find_newest(db, player, task_id)
+            position = await episodes.find_newest(db, player, task_ids)
         else:
             position = await episodes.find_practice(db, episode_id)
     if position is None:
@@ -115,16 +117,15 @@ def _task(task_id: str) -> Task:
         raise CaseboardError(error.message, code=error.code, field="task_id") from None
 
 
-def _task_id(given: str | None) -> str | None:
-    return None if given is None else _task(given).id
+def _only(task_id: str | None) -> list[str] | None:
+    return None if task_id is None else [_task(task_id).id]
 
 
-# Those that play check the caller themselves, because the operator may let them do without a key.
 ROUTES = [
     Router(
         "/",
         tags=["Practice"],
-        opt=PUBLIC,
+        opt=PUBLIC | UNAUDITED,
         request_class=LenientRequest,
         route_handlers=[describe_service, health, list_practice_tasks, reset, step, state],
     )

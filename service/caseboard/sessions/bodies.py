@@ -1,5 +1,6 @@
 """Lenient reading of what agents send. An answer is cleaned where other fields would be refused."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from caseboard.api.requests import MAX_NESTING, StrictRequest, convert_strictly
@@ -39,7 +40,7 @@ def convert_leniently(value: Any, kind: Any) -> Any:
     return convert_strictly(value, kind)
 
 
-def turn_from_action(action: dict[str, Any]) -> Turn:
+def turn_from_action(action: Mapping[str, Any]) -> Turn:
     """For protocols that have only actions: `{"reply": text}` stands for a model's own words."""
     if action.keys() - _ENVELOPE == {"reply"} and isinstance(action["reply"], str | None):
         return Turn(reply=action["reply"] or "")

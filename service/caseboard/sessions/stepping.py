@@ -1,6 +1,6 @@
 """An outside agent's step, ranked or practice. All state is in Postgres, so any process can take the next."""
 
-from typing import Any
+from typing import Any, TypeVar
 from uuid import UUID
 
 import msgspec
@@ -19,12 +19,14 @@ from caseboard.tasks.play import Verdict, chat_messages, ends_episode, judge, ob
 from caseboard.tasks.turns import Turn
 
 UNANSWERED = ("pending", "running")
-# What `position_of` needs of the episode `e`, so that one statement finds an episode and its case.
+# What `positions_of` needs of the episode `e`, so that one statement finds an episode and its case.
 POSITION_COLUMNS = "e.id, e.status, e.step, e.case_number, s.task_id, s.task_version, c.key, c.data"
 WITH_CASE = """
     JOIN case_sets AS s ON s.id = e.case_set_id
     LEFT JOIN cases AS c ON c.case_set_id = e.case_set_id AND c.number = e.case_number
 """
+
+Shown = TypeVar("Shown")
 
 log = structlog.get_logger()
 
@@ -47,12 +49,12 @@ class Position(Struct, frozen=True):
         return bool(self.turns) and is_final(self.handle, self.turns[-1], self.step - 1)
 
     def observation(self) -> dict[str, Any]:
-        return self._sendable(observe(self.handle.task, self.handle.case, self.turns))  # type: ignore[no-any-return]
+        return self._sendable(observe(self.handle.task, self.handle.case, self.turns))
 
     def messages(self) -> list[dict[str, Any]]:
         if self.done:
             return []
-        return self._sendable(chat_messages(self.handle.task, self.handle.case, self.turns))  # type: ignore[no-any-return]
+        return self._sendable(chat_messages(self.handle.task, self.handle.case, self.turns))
 
     def describe(self) -> Step:
         return Step(
@@ -63,7 +65,7 @@ class Position(Struct, frozen=True):
             messages=self.messages(),
         )
 
-    def _sendable(self, value: Any) -> Any:
+    def _sendable(self, value: Shown) -> Shown:
         # Tool calls are echoed, and a clean reply can still spell half a surrogate pair as an escape.
         return clean_json(value) if self.turns and self.handle.task.tools else value
 

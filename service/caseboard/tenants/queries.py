@@ -31,9 +31,13 @@ async def create_tenant(db: Transaction, name: str) -> CreatedTenant:
 
 
 async def ensure_local_tenant(db: Transaction, key: str) -> None:
-    await _add_tenant(db, LOCAL_TENANT)
-    tenant_id = await db.value(select(tenants.c.id).where(tenants.c.name == LOCAL_TENANT))
-    await store_key(db, tenant_id, "bootstrap", "admin", key)
+    await store_key(db, await ensure_tenant(db, LOCAL_TENANT), "bootstrap", "admin", key)
+
+
+async def ensure_tenant(db: Transaction, name: str) -> UUID:
+    await _add_tenant(db, name)
+    tenant_id: UUID = await db.value(select(tenants.c.id).where(tenants.c.name == name))
+    return tenant_id
 
 
 async def list_tenants(db: Transaction, paging: Paging) -> Page[Tenant]:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from uuid import UUID
 
-from caseboard.episodes.errors import Fault, fault_from
+from caseboard.episodes.errors import TASK_FAILED, Fault, fault_from
 from caseboard.episodes.submissions import NewSubmission, clean_turn
 from caseboard.evaluations.admission import Request
 from caseboard.evaluations.calls import EndedCall
@@ -17,8 +17,6 @@ from caseboard_workers.providers.calls import Failure, Reply
 from caseboard_workers.rollout.hand import Play
 from caseboard_workers.rollout.players import Player
 from caseboard_workers.rollout.retries import Retries
-
-TASK_FAILED = "task_failed"
 
 
 @dataclass(slots=True)

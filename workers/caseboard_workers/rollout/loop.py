@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import structlog
 
-from caseboard.episodes.errors import Fault, fault_from, set_aside
+from caseboard.episodes.errors import TASK_FAILED, Fault, fault_from, set_aside
 from caseboard.episodes.grading import request_grades
 from caseboard.episodes.submissions import store_submissions
 from caseboard.evaluations.admission import LONGEST_WAIT_SECONDS, Admission, Load, admit
@@ -27,7 +27,7 @@ from caseboard.services import Services
 from caseboard.store.database import DatabaseUnavailable, Transaction
 from caseboard.store.queue import SHARED_QUEUE
 from caseboard.tenants.spend import Spend, add_spend, lock_spending
-from caseboard_workers.rollout.flights import TASK_FAILED, Flights, Landing
+from caseboard_workers.rollout.flights import Flights, Landing
 from caseboard_workers.rollout.hand import Hand, Play
 from caseboard_workers.rollout.players import ModelPlayer, Player
 from caseboard_workers.rollout.retries import Retries
