@@ -60,6 +60,12 @@ SKEWED = [
 MID_RANGE = [beta(6, 14), beta(12, 12), beta(13.8, 9.2), beta(5, 5), beta(1, 1), discrete({1: 0.5, 0: 0.5})]
 # From items that are independent to items that stand or fall together.
 ITEM_CHANCES = [discrete({0.9: 1}), beta(2, 0.3), beta(1, 1), *ALL_OR_NOTHING[1::2]]
+# Candidates that are 0.02 below their baselines.
+AT_THE_MARGIN = [
+    discrete({-1: 0.02, 0: 0.98}),
+    discrete({-1: 0.12, 0: 0.78, 1: 0.1}),
+    gap(beta(4.8, 5.2), beta(5, 5)),
+]
 DIFFERENCES = [
     gap(beta(5, 2), beta(4, 2)),
     gap(beta(2, 0.3), beta(8, 1)),
@@ -153,6 +159,13 @@ def false_separations(models: int, tasks: int, cases: int, all_or_nothing: bool,
     return separated / boards
 
 
+def gate_errors(population: Population, tasks: int, cases: int, runs: int) -> tuple[float, float]:
+    """How often a candidate that is exactly the margin below passes, and how often it is called worse."""
+    gaps = population.draw(np.random.default_rng([tasks, cases]), (runs, tasks, cases))
+    low, high = estimate_difference(cases, gaps.mean(axis=-1), gaps.var(axis=-1, ddof=1)).interval()
+    return float((low > population.mean).mean()), float((high < population.mean).mean())
+
+
 def main() -> None:
     def row(label: str, figures: Sequence[float]) -> None:
         print(f"| {label} | {' | '.join(f'{figure:.1%}' for figure in figures)} |")
@@ -182,6 +195,10 @@ def main() -> None:
                     for n in SIZES
                 ],
             )
+    for tasks in (1, 4):
+        errors = [np.max([gate_errors(p, tasks, n, RUNS) for p in AT_THE_MARGIN], axis=0) for n in SIZES]
+        row(f"Gate passes at the margin, {tasks} task(s)", [passed for passed, _ in errors])
+        row(f"Gate says worse at the margin, {tasks} task(s)", [worse for _, worse in errors])
     for tasks in (1, 4):
         ratios = ", ".join(f"{width_against_student(population, tasks):.2f}" for population in MID_RANGE)
         print(f"\nWidth against Student's t at 100 cases, {tasks} task(s), narrowest scores first: {ratios}")

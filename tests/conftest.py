@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.deployment import Databases, temporary_servers
 from tests.support.fake_provider import FakeProvider
+from tests.support.scripts import Scripts
 
 
 @pytest.fixture(scope="session")
@@ -59,3 +60,8 @@ async def deploy(databases, tmp_path_factory):
 async def provider():
     async with FakeProvider() as provider:
         yield provider
+
+
+@pytest.fixture
+def scripts(tenant, provider):
+    return Scripts(tenant, provider)

@@ -11,8 +11,7 @@ import pytest
 from caseboard.errors import Invalid, Unavailable
 from caseboard.tasks import registry
 from caseboard.tasks.conformance import check_task
-
-EXAMPLE = Path(__file__).parents[2] / "examples" / "plugin_task"
+from tests.support.plugins import EXAMPLE, add_package
 
 
 @pytest.fixture
@@ -26,15 +25,6 @@ def site(tmp_path, monkeypatch):
     registry._plugged_in.cache_clear()
     for module in folder.glob("*.py"):
         sys.modules.pop(module.stem, None)
-
-
-def add_package(site, name, source):
-    """The example's source and then `source`, which sets the `TASKS` that the entry point names."""
-    (site / f"{name}.py").write_text(f"{(EXAMPLE / 'expense_audit.py').read_text()}\n{source}\n")
-    info = site / f"{name}-1.0.dist-info"
-    info.mkdir()
-    (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n")
-    (info / "entry_points.txt").write_text(f"[caseboard.tasks]\n{name} = {name}:TASKS\n")
 
 
 def test_the_example_is_found_once_installed_and_conforms(site, tmp_path):
