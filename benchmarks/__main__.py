@@ -1,0 +1,30 @@
+"""Every speed measure, in one table. Each also runs alone, as in `python -m benchmarks.growth --scale 0.1`."""
+
+from benchmarks import (
+    fair_share,
+    growth,
+    hidden_limit,
+    large_store,
+    large_submission,
+    one_episode,
+    reset_and_step,
+    slow_provider,
+    start_up,
+    throughput,
+    worker_scaling,
+)
+from benchmarks.harness.report import report
+
+report(
+    throughput.measure,
+    slow_provider.measure,
+    worker_scaling.measure,
+    one_episode.measure,
+    large_submission.measure,
+    large_store.measure,
+    reset_and_step.measure,
+    growth.measure,
+    fair_share.measure,
+    hidden_limit.measure,
+    start_up.measure,
+)
