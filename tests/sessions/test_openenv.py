@@ -95,7 +95,8 @@ async def test_ranked_play_outlasts_a_dropped_socket_and_shows_an_agent_no_rewar
     evaluation_id = await external_evaluation(tenant, tasks=[*AGENTIC_TASK_IDS, "task_1_easy"], seeds=2)
     agent, ranked = await with_role(shared, tenant, "agent"), {"evaluation": evaluation_id}
     async with connect(agent) as send:
-        left = (await send("step", move((await send("reset", ranked))["observation"])))["observation"]
+        opening = await send("reset", ranked | {"task_id": "underwriting_review"})
+        left = (await send("step", move(opening["observation"])))["observation"]
 
     async def given_back():
         return not await tenant.episodes(status="running")

@@ -18,6 +18,8 @@ _COMMANDS = {
         ("leaderboard", "leaderboard:leaderboard", "Show the scores on a suite."),
         ("evaluations", "evaluations:app", "List, watch, pause, resume, cancel, cap and delete evaluations."),
         ("episodes", "episodes:app", "Read what a model was asked, and what it answered."),
+        ("cases", "answers:cases", "Download the cases that wait for your agent's answers."),
+        ("submit", "answers:submit", "Upload a file of answers."),
         ("usage", "usage:usage", "Show calls, tokens and cost by month."),
     ],
     "Analyse": [

@@ -20,6 +20,7 @@ from caseboard.leaderboards.schemas import Entry, Leaderboard
 from caseboard.models.endpoint import Price
 from caseboard.models.schemas import Model, ModelCheck
 from caseboard.regrades.schemas import Regrade
+from caseboard.sessions.schemas import Breakdown, Session, Step, StepResult, UnansweredCase, UploadedAnswers
 from caseboard.sharing.schemas import ApprovedEndpoint, PublicEntry, PublicLeaderboard, PublicSuite
 from caseboard.suites.schemas import Suite, TaskInfo
 from caseboard.tenants.schemas import AuditEntry, CreatedKey, CreatedTenant, Key, Tenant, TenantUsage
@@ -29,6 +30,7 @@ __all__ = [
     "ApprovedEndpoint",
     "AsyncClient",
     "AuditEntry",
+    "Breakdown",
     "CaseboardError",
     "Client",
     "Comparison",
@@ -59,14 +61,19 @@ __all__ = [
     "PublicSuite",
     "Regrade",
     "Report",
+    "Session",
+    "Step",
+    "StepResult",
     "Suite",
     "TaskInfo",
     "Tenant",
     "TenantUsage",
     "TooLarge",
     "TooMany",
+    "UnansweredCase",
     "Unauthorized",
     "Unavailable",
+    "UploadedAnswers",
     "Webhook",
     "WebhookWithSecret",
 ]

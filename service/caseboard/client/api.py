@@ -21,6 +21,8 @@ from caseboard.pages import MAX_LIMIT, Page
 T = TypeVar("T")
 Query = Mapping[str, object] | None
 
+OUTAGE_SECONDS = 60
+"""How long a call that waits for something puts up with an API that does not answer."""
 _FIRST_PAUSE_SECONDS = 0.2
 _LONGEST_PAUSE_SECONDS = 10
 _CONNECT_SECONDS = 5

@@ -11,18 +11,21 @@ from caseboard.client.api import Api, connection_options
 from caseboard.client.catalog import Suites, Tasks
 from caseboard.client.datasets import Datasets
 from caseboard.client.episodes import Episodes
-from caseboard.client.evaluations import Evaluations
+from caseboard.client.evaluations import Evaluations, wait_for
 from caseboard.client.exports import Exports
 from caseboard.client.keys import Keys
 from caseboard.client.location import locate
 from caseboard.client.models import Models
+from caseboard.client.playing import Playing, check_agent, external_model
 from caseboard.client.regrades import Regrades
 from caseboard.client.resource import Resource, Wire, call, stream
+from caseboard.client.sessions import Agent, Sessions
 from caseboard.client.sharing import ApprovedEndpoints, PublicSuites
 from caseboard.client.tenants import Tenants
 from caseboard.client.webhooks import Webhooks
 from caseboard.client.wires import Blocking, Suspending
-from caseboard.leaderboards.schemas import Leaderboard
+from caseboard.evaluations.schemas import Evaluation, NewEvaluation
+from caseboard.leaderboards.schemas import Entry, Leaderboard
 from caseboard.pages import Page
 from caseboard.tenants.schemas import AuditEntry, TenantUsage
 
@@ -57,10 +60,51 @@ class Calls(Resource[Wire]):
         self.models = Models[Wire](api)
         self.regrades = Regrades[Wire](api)
         self.public_suites = PublicSuites[Wire](api)
+        self.sessions = Sessions[Wire](api)
         self.suites = Suites[Wire](api)
         self.tasks = Tasks[Wire](api)
         self.tenants = Tenants[Wire](api)
         self.webhooks = Webhooks[Wire](api)
+
+    @call
+    async def evaluate(
+        self,
+        agent: Agent,
+        *,
+        name: str,
+        suite: str | None = None,
+        tasks: list[str] | None = None,
+        seeds: int | list[int] | None = None,
+        repeats: int = 1,
+        concurrency: int = 8,
+        progress: bool = True,
+    ) -> Entry:
+        """Evaluate a function as the external model `name`, and return its row of the evaluation's board.
+
+        It takes an observation and returns text or an action. The default suite is `standard`.
+        """
+        check_agent(self._api, agent, concurrency)
+        model = await external_model(self._api, name)
+        new = NewEvaluation(models=[model], suite=suite, tasks=tasks, seeds=seeds, repeats=repeats)
+        evaluation = await self._api.post("/v1/evaluations", Evaluation, new)
+        await Playing(self._api, agent, progress=progress).run(evaluation.id, model, concurrency)
+        await wait_for(self._api, evaluation.id)
+        [entry] = (await self._api.get(f"/v1/evaluations/{evaluation.id}/leaderboard", Leaderboard)).entries
+        return entry
+
+    @call
+    async def play(
+        self,
+        agent: Agent,
+        evaluation: UUID | str,
+        *,
+        model: str | None = None,
+        concurrency: int = 8,
+        progress: bool = True,
+    ) -> None:
+        """Answer what is left of an evaluation with a function. An agent's key is enough."""
+        check_agent(self._api, agent, concurrency)
+        await Playing(self._api, agent, progress=progress).run(evaluation, model, concurrency)
 
     @call
     async def leaderboard(self, suite: str = "standard", *, task: str | None = None) -> Leaderboard:

@@ -3,9 +3,8 @@ from pathlib import Path
 
 from caseboard.client.api import segment
 from caseboard.client.resource import Resource, Wire, call, stream
+from caseboard.client.uploads import read_upload
 from caseboard.datasets.schemas import Dataset, DatasetDetail, Format
-from caseboard.errors import Invalid
-from caseboard.files.limits import check_file_size
 from caseboard.pages import Page
 
 
@@ -15,7 +14,7 @@ class Datasets(Resource[Wire]):
     @call
     async def upload(self, file: Path | str | bytes, *, name: str, task: str) -> DatasetDetail:
         """Takes a path, or a file's content. A refusal lists each row, column and cause in its `errors`."""
-        content = file if isinstance(file, bytes) else _read(Path(file))
+        content = read_upload(file)
         return await self._api.post("/v1/datasets", DatasetDetail, content, {"name": name, "task": task})
 
     @call
@@ -42,13 +41,3 @@ class Datasets(Resource[Wire]):
     def list(self, *, limit: int | None = None) -> AsyncGenerator[Dataset, None]:
         """Every version, the latest upload first."""
         return self._api.pages("/v1/datasets", Page[Dataset], limit=limit)
-
-
-def _read(path: Path) -> bytes:
-    try:
-        check_file_size(path.stat().st_size)
-        return path.read_bytes()
-    except IsADirectoryError:
-        raise Invalid(f"{path} is a folder. Zip it, and upload the zip.", code="unreadable_file") from None
-    except OSError as error:
-        raise Invalid(f"Cannot read {path}: {error.strerror}.", code="unreadable_file") from None

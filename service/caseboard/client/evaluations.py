@@ -1,12 +1,14 @@
 import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from pathlib import Path
 from uuid import UUID
 
 import msgspec
 
-from caseboard.client.api import segment
+from caseboard.client.api import OUTAGE_SECONDS, Api, segment
 from caseboard.client.resource import Resource, Wire, call, patching, posting, stream
+from caseboard.client.uploads import read_upload
 from caseboard.errors import Unavailable
 from caseboard.evaluations.schemas import (
     ACTIVE,
@@ -18,8 +20,8 @@ from caseboard.evaluations.schemas import (
 )
 from caseboard.leaderboards.schemas import Leaderboard
 from caseboard.pages import Page
+from caseboard.sessions.schemas import UnansweredCase, UploadedAnswers
 
-_OUTAGE_SECONDS = 60
 _RECONNECT_SECONDS = 0.5
 _FIRST_POLL_SECONDS = 0.05
 _LONGEST_POLL_SECONDS = 1
@@ -61,27 +63,27 @@ class Evaluations(Resource[Wire]):
         """The errored episodes, grouped by model and cause."""
         return (await self._api.get(f"{_path(id)}/errors", Page[ErrorGroup])).data
 
+    @stream
+    async def cases(
+        self, id: UUID | str, *, model: str | None = None
+    ) -> AsyncGenerator[UnansweredCase, None]:
+        """The episodes that wait for an external model's answer."""
+        async with aclosing(self._api.lines(f"{_path(id)}/cases", {"model": model})) as lines:
+            async for line in lines:
+                yield msgspec.json.decode(line, type=UnansweredCase)
+
+    @call
+    async def submit(self, id: UUID | str, file: Path | str | bytes) -> UploadedAnswers:
+        """Upload answers, as a path or a file's content. A refusal lists each bad row in its `errors`."""
+        return await self._api.post(f"{_path(id)}/submissions", UploadedAnswers, read_upload(file))
+
     @call
     async def wait(self, id: UUID | str, *, timeout_seconds: float | None = None) -> Evaluation:
         """The evaluation once it has paused or ended: look at its `status`. Outlasts a restart of the API.
 
         After `timeout_seconds` this raises `TimeoutError`, and the evaluation carries on.
         """
-        started = heard = time.monotonic()
-        pause = _FIRST_POLL_SECONDS
-        while True:
-            try:
-                evaluation = await self._api.get(_path(id), Evaluation)
-                if evaluation.status not in ACTIVE:
-                    return evaluation
-                heard = time.monotonic()
-            except Unavailable:
-                if time.monotonic() - heard > _OUTAGE_SECONDS:
-                    raise
-            if timeout_seconds is not None and time.monotonic() - started >= timeout_seconds:
-                raise TimeoutError(f"Evaluation {id} has not ended after {timeout_seconds:g} s.")
-            await self._api.wire.sleep(pause)
-            pause = min(1.5 * pause, _LONGEST_POLL_SECONDS)
+        return await wait_for(self._api, id, timeout_seconds)
 
     @stream
     async def watch(self, id: UUID | str) -> AsyncGenerator[Evaluation, None]:
@@ -97,7 +99,7 @@ class Evaluations(Resource[Wire]):
                             return
             except Unavailable:
                 lost = lost or time.monotonic()
-                if time.monotonic() - lost > _OUTAGE_SECONDS:
+                if time.monotonic() - lost > OUTAGE_SECONDS:
                     raise
             await self._api.wire.sleep(_RECONNECT_SECONDS)
 
@@ -117,6 +119,24 @@ class Evaluations(Resource[Wire]):
                 if event.get(b"event") == b"progress":
                     yield msgspec.json.decode(event[b"data"], type=Evaluation)
                 event = {}
+
+
+async def wait_for(api: Api, id: UUID | str, timeout_seconds: float | None = None) -> Evaluation:
+    started = heard = time.monotonic()
+    pause = _FIRST_POLL_SECONDS
+    while True:
+        try:
+            evaluation = await api.get(_path(id), Evaluation)
+            if evaluation.status not in ACTIVE:
+                return evaluation
+            heard = time.monotonic()
+        except Unavailable:
+            if time.monotonic() - heard > OUTAGE_SECONDS:
+                raise
+        if timeout_seconds is not None and time.monotonic() - started >= timeout_seconds:
+            raise TimeoutError(f"Evaluation {id} has not ended after {timeout_seconds:g} s.")
+        await api.wire.sleep(pause)
+        pause = min(1.5 * pause, _LONGEST_POLL_SECONDS)
 
 
 def _path(id: UUID | str) -> str:

@@ -4,12 +4,12 @@ A resource is a class of `async def` methods on `self._api`, marked `@call` or, 
 `Client` gives their results directly and `AsyncClient` gives awaitables, and type checkers see which.
 """
 
-from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Generator
+from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
 from functools import wraps
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, overload
 
 from caseboard.client.api import Api, segment
-from caseboard.client.wires import Blocking, Suspending
+from caseboard.client.wires import Blocking, Suspending, finish
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -30,7 +30,7 @@ class call(Generic[P, T]):
     @overload
     def __get__(self, resource: Resource[Suspending], owner: type) -> Callable[P, Coroutine[Any, Any, T]]: ...
     def __get__(self, resource: Resource[Any] | None, owner: type) -> Any:
-        return _bind(self._method, resource, _finish)
+        return _bind(self._method, resource, finish)
 
 
 class stream(Generic[P, T]):
@@ -74,20 +74,11 @@ def _bind(method: Callable[..., Any], resource: Resource[Any] | None, run: Calla
     return wraps(bound)(lambda *args, **kwargs: run(bound(*args, **kwargs)))
 
 
-def _finish(work: Awaitable[T]) -> T:
-    try:
-        next(work.__await__())
-    except StopIteration as end:
-        result: T = end.value
-        return result
-    raise RuntimeError("A call of the synchronous client awaited something other than its wire.")
-
-
 def _iterate(items: AsyncGenerator[T, None]) -> Generator[T, None, None]:
     try:
         while True:
-            yield _finish(anext(items))
+            yield finish(anext(items))
     except StopAsyncIteration:
         return
     finally:
-        _finish(items.aclose())
+        finish(items.aclose())

@@ -5,7 +5,7 @@ from typing import Any
 
 from caseboard.api.requests import MAX_NESTING, StrictRequest, convert_strictly
 from caseboard.errors import CaseboardError, Invalid
-from caseboard.store.cleaning import clean_text, nests_deeper_than
+from caseboard.store.cleaning import clean_json, nests_deeper_than
 from caseboard.tasks.reading import DECODER
 from caseboard.tasks.turns import Turn
 
@@ -34,10 +34,11 @@ def decode_leniently(body: bytes | str) -> Any:
 
 
 def convert_leniently(value: Any, kind: Any) -> Any:
-    if isinstance(value, dict):
-        # msgspec cannot look up a field whose name is not valid Unicode.
-        value = {clean_text(name): item for name, item in value.items()}
-    return convert_strictly(value, kind)
+    try:
+        return convert_strictly(value, kind)
+    except UnicodeError:
+        # msgspec cannot read half a surrogate pair as a field's name or as an id, which is wrong either way.
+        return convert_strictly(clean_json(value), kind)
 
 
 def turn_from_action(action: Mapping[str, Any]) -> Turn:

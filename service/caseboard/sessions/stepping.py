@@ -1,6 +1,6 @@
 """An outside agent's step, ranked or practice. All state is in Postgres, so any process can take the next."""
 
-from typing import Any, TypeVar
+from typing import Any
 from uuid import UUID
 
 import msgspec
@@ -12,7 +12,6 @@ from caseboard.episodes.grading import GRADER_FAILED, new_grade, store_grades
 from caseboard.episodes.schemas import GradedItem
 from caseboard.episodes.submissions import NewSubmission, clean_turn, load_turns, store_submissions
 from caseboard.sessions.schemas import Breakdown, Step
-from caseboard.store.cleaning import clean_json
 from caseboard.store.database import AnyRow, TenantTransaction
 from caseboard.suites.cases import CaseHandle
 from caseboard.tasks.play import Verdict, chat_messages, ends_episode, judge, observe
@@ -25,8 +24,6 @@ WITH_CASE = """
     JOIN case_sets AS s ON s.id = e.case_set_id
     LEFT JOIN cases AS c ON c.case_set_id = e.case_set_id AND c.number = e.case_number
 """
-
-Shown = TypeVar("Shown")
 
 log = structlog.get_logger()
 
@@ -49,12 +46,10 @@ class Position(Struct, frozen=True):
         return bool(self.turns) and is_final(self.handle, self.turns[-1], self.step - 1)
 
     def observation(self) -> dict[str, Any]:
-        return self._sendable(observe(self.handle.task, self.handle.case, self.turns))
+        return observe(self.handle.task, self.handle.case, self.turns)
 
     def messages(self) -> list[dict[str, Any]]:
-        if self.done:
-            return []
-        return self._sendable(chat_messages(self.handle.task, self.handle.case, self.turns))
+        return [] if self.done else chat_messages(self.handle.task, self.handle.case, self.turns)
 
     def describe(self) -> Step:
         return Step(
@@ -64,10 +59,6 @@ class Position(Struct, frozen=True):
             observation=self.observation(),
             messages=self.messages(),
         )
-
-    def _sendable(self, value: Shown) -> Shown:
-        # Tool calls are echoed, and a clean reply can still spell half a surrogate pair as an escape.
-        return clean_json(value) if self.turns and self.handle.task.tools else value
 
 
 def is_final(handle: CaseHandle, turn: Turn, step: int) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
+from caseboard.store.cleaning import clean_json, clean_text
 from caseboard.tasks.contract import Action, Case, Grade, Json, Observation, Task
 from caseboard.tasks.reading import read_answer
 from caseboard.tasks.turns import Outcome, ToolCall, Turn
@@ -125,8 +126,9 @@ def _as_tool_calls(value: Json) -> tuple[ToolCall, ...]:
     calls = value.get("tool_calls") if isinstance(value, dict) else None
     if not isinstance(calls, list):
         return ()
+    # Calls are echoed, and even a clean reply can spell half a surrogate pair as an escape.
     return tuple(
-        ToolCall(call["name"], call.get("arguments") or {})
+        ToolCall(clean_text(call["name"]), clean_json(call.get("arguments") or {}))
         for call in calls
         if isinstance(call, dict) and isinstance(call.get("name"), str)
     )

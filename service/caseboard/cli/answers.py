@@ -1,0 +1,64 @@
+"""Answering an evaluation offline."""
+
+from pathlib import Path
+
+import msgspec
+
+from caseboard.cli import formats
+from caseboard.cli.exits import Exit
+from caseboard.cli.following import follow
+from caseboard.cli.options import Home, Json, connect
+from caseboard.cli.output import Output, write_output
+from caseboard.cli.references import LATEST, EvaluationReference, find_evaluation, is_uuid
+from caseboard.cli.terminal import err, print_hint, print_json
+from caseboard.client import Client, Forbidden
+
+
+def cases(
+    id: EvaluationReference = LATEST, /, *, model: str | None = None, output: Output = None, home: Home = None
+) -> None:
+    """Download the cases that wait for an external model's answers, as JSON Lines.
+
+    Parameters
+    ----------
+    model
+        Just this model's.
+    """
+    with connect(home) as client:
+        waiting = client.evaluations.cases(_evaluation_id(client, id), model=model)
+        write_output((msgspec.json.encode(case) + b"\n" for case in waiting), output)
+
+
+def submit(id: EvaluationReference, file: Path, /, *, home: Home = None, json: Json = False) -> Exit | None:
+    """Upload answers. If they are the last, wait for their grades and print the leaderboard.
+
+    Parameters
+    ----------
+    file
+        JSON Lines, JSON or CSV, with rows of episode_id and either action or reply.
+    json
+        Print how many answers were accepted and how many episodes remain, and do not wait.
+    """
+    with connect(home) as client:
+        evaluation_id = _evaluation_id(client, id)
+        with err.status("Uploading"):
+            uploaded = client.evaluations.submit(evaluation_id, file)
+        if json:
+            print_json(uploaded)
+            return None
+        err.print(f"Accepted {formats.count(uploaded.accepted, 'answer')}.")
+        if uploaded.remaining:
+            err.print(f"Still unanswered: {formats.count(uploaded.remaining, 'episode')}.")
+            print_hint("Download them", home, "cases", id, "--output", "cases.jsonl")
+            return None
+        try:
+            evaluation = client.evaluations.get(evaluation_id)
+        except Forbidden:
+            # An agent's key may answer, and not look at the result.
+            return None
+        return follow(client, evaluation, home, json=False, owner=False)
+
+
+def _evaluation_id(client: Client, reference: str) -> str:
+    """A whole id is not looked up, which an agent's key may not do."""
+    return reference.strip() if is_uuid(reference) else str(find_evaluation(client, reference).id)

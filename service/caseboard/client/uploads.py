@@ -1,0 +1,17 @@
+from pathlib import Path
+
+from caseboard.errors import Invalid
+from caseboard.files.limits import check_file_size
+
+
+def read_upload(file: Path | str | bytes) -> bytes:
+    if isinstance(file, bytes):
+        return file
+    path = Path(file)
+    try:
+        check_file_size(path.stat().st_size)
+        return path.read_bytes()
+    except IsADirectoryError:
+        raise Invalid(f"{path} is a folder. Zip it, and upload the zip.", code="unreadable_file") from None
+    except OSError as error:
+        raise Invalid(f"Cannot read {path}: {error.strerror}.", code="unreadable_file") from None
