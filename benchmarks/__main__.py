@@ -1,4 +1,4 @@
-"""Every speed measure, in one table. Each also runs alone, as in `python -m benchmarks.growth --scale 0.1`."""
+"""Every speed measure, in one table. Each also runs alone: `python -m benchmarks.growth --scale 0.1`."""
 
 from benchmarks import (
     fair_share,

@@ -83,11 +83,12 @@ class Connection(asyncio.Protocol):
         head, ended, body = self._received.partition(b"\r\n\r\n")
         length = _LENGTH.search(head)
         if not ended or (length and len(body) < int(length[1])):
-            return None
+            return
         self._received = b""
         if head.startswith(b"GET"):
-            return self._send(response("200 OK", self._model.log))
-        reply, seconds = self._model.answer(body)
+            reply, seconds = response("200 OK", self._model.log), 0.0
+        else:
+            reply, seconds = self._model.answer(body)
         if seconds:
             asyncio.get_running_loop().call_later(seconds, self._send, reply)
         else:

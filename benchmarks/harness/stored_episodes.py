@@ -9,7 +9,7 @@ from caseboard.evaluations.plan import episode_id_range
 MODELS = [f"model-{number:02}" for number in range(50)]
 REAL_SEEDS = 200
 
-# The ids are laid out as `evaluations.plan` does it. Replies are not copied: boards and lists never read them.
+# Ids are laid out as in `evaluations.plan`. Replies are not copied: boards and lists never read them.
 _COPY = f"""
     WITH copies AS MATERIALIZED (
         SELECT CAST($3 || lpad(to_hex(seed * {len(MODELS)} + new.position), 8, '0') AS uuid) AS new_id,
