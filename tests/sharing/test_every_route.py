@@ -4,6 +4,7 @@ import re
 import uuid
 from collections import defaultdict
 
+import pytest
 from litestar.routes import HTTPRoute
 
 from caseboard.api.app import create_app
@@ -36,6 +37,7 @@ def revealing(responses):
     return {path for path, each in responses.items() if any(text in r.text for r in each for text in shown)}
 
 
+@pytest.mark.filterwarnings("ignore:.*Reserved kwarg 'data' declared without a body marker")
 async def test_no_route_shows_an_entrant_a_hidden_case_or_a_reply_to_one(shared, tenant, provider):
     owner, walks = await shared.tenant(), []
     name = await publish(owner, hidden=True, seeds=2)
