@@ -11,7 +11,6 @@ from caseboard.api.access import check_access
 from caseboard.api.auditing import audit_changes
 from caseboard.api.context import provide_context, provide_paging
 from caseboard.api.local_mode import check_host_and_origin
-from caseboard.api.problems import render_problem
 from caseboard.api.request_log import log_requests
 from caseboard.api.requests import MAX_BODY_BYTES, StrictRequest, check_url
 from caseboard.datasets import routes as datasets
@@ -28,6 +27,8 @@ from caseboard.sessions import routes as sessions
 from caseboard.sharing import routes as sharing
 from caseboard.suites import routes as suites
 from caseboard.tenants import routes as tenants
+from caseboard.web import routes as web
+from caseboard.web.failures import render_failure
 from caseboard.webhooks import routes as webhooks
 
 
@@ -51,6 +52,7 @@ def create_app(services: Services) -> Litestar:
             *exports.ROUTES,
             *sharing.ROUTES,
             *webhooks.ROUTES,
+            *web.ROUTES,
         ],
         state=State({"services": services}),
         guards=[check_host_and_origin, check_access, check_url, audit_changes],
@@ -58,7 +60,7 @@ def create_app(services: Services) -> Litestar:
             "context": Provide(provide_context, sync_to_thread=False),
             "paging": Provide(provide_paging, sync_to_thread=False),
         },
-        exception_handlers={Exception: render_problem},
+        exception_handlers={Exception: render_failure},
         request_class=StrictRequest,
         request_max_body_size=MAX_BODY_BYTES,
         openapi_config=openapi.config(),

@@ -1,0 +1,100 @@
+"""A form for any task's answer or tool call, from its JSON Schema."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from caseboard.api.requests import decode_strictly
+from caseboard.errors import CaseboardError, Invalid
+from caseboard.web.documents import records
+from caseboard.web.forms import Fields
+
+# The answer names its task by itself, and nobody grades the reasoning.
+_NOT_ASKED = ("task_id", "reasoning")
+
+Kind = Literal["choice", "ticks", "number", "text", "words", "yes_no", "json", "rows"]
+
+
+class Control(Struct):
+    key: str
+    name: str
+    """In the form, where it is unique."""
+    kind: Kind
+    hint: str = ""
+    options: list[str] = []
+    rows: "list[Row]" = []
+
+
+class Row(Struct):
+    """The controls for one of the case's records, such as an applicant."""
+
+    id_key: str
+    id: str
+    controls: list[Control]
+
+
+def controls_for(schema: Mapping[str, Any], seen: Any, prefix: str = "answer") -> list[Control]:
+    """`seen` is what the player has been shown, which supplies the ids to choose from."""
+    return [
+        _control(key, part if isinstance(part, Mapping) else {}, seen, f"{prefix}.{key}")
+        for key, part in schema.get("properties", {}).items()
+        if key not in _NOT_ASKED or key in schema.get("required", ())
+    ]
+
+
+def read_answer(controls: list[Control], form: Fields) -> dict[str, Any]:
+    return {control.key: value for control in controls if (value := _read(control, form)) is not None}
+
+
+def _control(key: str, schema: Mapping[str, Any], seen: Any, name: str) -> Control:
+    control = Control(key, name, "json", schema.get("description", ""))
+    members = schema["items"] if isinstance(schema.get("items"), Mapping) else {}
+    if _is(schema, "string"):
+        control.options = [option for option in schema.get("enum", ()) if isinstance(option, str)]
+        control.kind = "choice" if control.options else "text"
+    elif _is(schema, "number", "integer"):
+        control.kind = "number"
+    elif _is(schema, "boolean"):
+        control.kind = "yes_no"
+    elif _is(members, "string"):
+        control.options = list(members.get("enum") or (_ids(seen, "id") if key.endswith("ids") else ()))
+        control.kind = "ticks" if control.options else "words"
+    elif id_key := next(
+        (k for k in members.get("properties", ()) if k.endswith("id") and _ids(seen, k)), None
+    ):
+        control.kind = "rows"
+        for index, id_ in enumerate(_ids(seen, id_key)):
+            asked = [each for each in controls_for(members, seen, f"{name}.{index}") if each.key != id_key]
+            control.rows.append(Row(id_key, id_, asked))
+    return control
+
+
+def _is(schema: Mapping[str, Any], *types: str) -> bool:
+    given = schema.get("type", "string" if "enum" in schema else "")
+    return any(name in types for name in ([given] if isinstance(given, str) else given))
+
+
+def _ids(seen: Any, key: str) -> list[str]:
+    return list(dict.fromkeys(record[key] for record in records(seen) if isinstance(record.get(key), str)))
+
+
+def _read(control: Control, form: Fields) -> Any:
+    typed = form.get(control.name)
+    match control.kind:
+        case "rows":
+            return [{row.id_key: row.id} | read_answer(row.controls, form) for row in control.rows]
+        case "ticks":
+            return form.all(control.name)
+        case "words":
+            return [word.strip() for word in typed.split(",") if word.strip()]
+        case "number":
+            return form.number(control.name)
+        case "yes_no":
+            return bool(typed)
+        case "json" if typed:
+            try:
+                return decode_strictly(typed.encode(), Any)
+            except CaseboardError:
+                raise Invalid(f"Write {control.key} as JSON.", field=control.name) from None
+    return typed or None

@@ -1,0 +1,99 @@
+"""Lays out the JSON of any task's case and answers, by its shape alone."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from caseboard.episodes.schemas import Episode, GradedItem
+
+_LONGEST_FACT = 70
+_LONGEST_OPEN_TEXT = 600
+
+Shape = Literal["fact", "text", "long_text", "table", "list", "record"]
+
+
+def shape(value: Any) -> Shape:
+    if isinstance(value, dict):
+        return "record" if value else "fact"
+    if isinstance(value, list) and value:
+        if all(isinstance(row, dict) and all(map(_fits_a_cell, row.values())) for row in value):
+            return "table"
+        return "fact" if all(shape(member) == "fact" for member in value) else "list"
+    if isinstance(value, str) and (len(value) > _LONGEST_FACT or "\n" in value):
+        return "long_text" if len(value) > _LONGEST_OPEN_TEXT else "text"
+    return "fact"
+
+
+def fields(record: dict[str, Any], *shapes: Shape) -> list[tuple[str, Any]]:
+    return [(name, value) for name, value in record.items() if shape(value) in shapes]
+
+
+def columns(rows: list[dict[str, Any]]) -> list[str]:
+    return list(dict.fromkeys(name for row in rows for name in row))
+
+
+def is_amount(value: Any) -> bool:
+    """Whether to set it flush right."""
+    return value.startswith("$") if isinstance(value, str) else type(value) in (int, float)
+
+
+def records(value: Any) -> Iterator[dict[str, Any]]:
+    """Every object in a JSON value, outermost first."""
+    if isinstance(value, dict):
+        yield value
+    for member in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from records(member)
+
+
+class Pair(Struct):
+    """A field of the answer beside the same field of the right answer. Only the grader says what is wrong."""
+
+    name: str
+    given: Any
+    expected: Any
+
+    @property
+    def differs(self) -> bool:
+        if isinstance(self.given, list) and isinstance(self.expected, list):
+            return sorted(map(str, self.given)) != sorted(map(str, self.expected))
+        return bool(self.given != self.expected)
+
+
+class Line(Struct):
+    item: GradedItem
+    pairs: list[Pair]
+
+
+class Marking(Struct):
+    overall: list[Pair]
+    lines: list[Line]
+
+
+def marking(episode: Episode) -> Marking:
+    """Fields that hold a record for each item go on the item's line, and the rest stand for the whole case."""
+    given, expected = episode.action or {}, episode.expected or {}
+    lines, itemised = [], {"task_id"}
+    for item in episode.items:
+        pairs = [Pair("decision", item.given, item.expected)]
+        for name, rows in expected.items():
+            if right := _record_of(item.id, rows):
+                answer = _record_of(item.id, given.get(name)) or {}
+                pairs = [
+                    Pair(key, answer.get(key), value) for key, value in right.items() if value != item.id
+                ]
+                itemised.add(name)
+        lines.append(Line(item, [pair for pair in pairs if (pair.given, pair.expected) != (None, None)]))
+    overall = [Pair(name, given.get(name), value) for name, value in expected.items() if name not in itemised]
+    return Marking(overall, lines)
+
+
+def _record_of(item_id: str, rows: Any) -> dict[str, Any] | None:
+    for row in rows if isinstance(rows, list) else ():
+        if isinstance(row, dict) and any(name.endswith("id") and row[name] == item_id for name in row):
+            return row
+    return None
+
+
+def _fits_a_cell(value: Any) -> bool:
+    return shape(value) in ("fact", "text")

@@ -1,0 +1,63 @@
+"""Reading forms and query strings into the schemas that the API takes."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
+
+import msgspec
+
+from caseboard.api.context import AnyRequest
+from caseboard.api.requests import explain_fault
+from caseboard.errors import Invalid
+from caseboard.store.cleaning import clean_text
+
+T = TypeVar("T")
+_GROUPED_NUMBER = re.compile(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
+
+
+class Fields:
+    """What a person filled in. A field left blank was not given."""
+
+    def __init__(self, pairs: Iterable[tuple[str, Any]] = ()) -> None:
+        self._pairs = [
+            (name, clean_text(value).replace("\r\n", "\n").strip())
+            for name, value in pairs
+            if isinstance(value, str) and value.strip()
+        ]
+
+    def all(self, name: str) -> list[str]:
+        return [value for key, value in self._pairs if key == name]
+
+    def get(self, name: str, default: str = "") -> str:
+        return next(iter(self.all(name)), default)
+
+    def pick(self, *names: str) -> dict[str, Any]:
+        return {name: value for name in names if (value := self.get(name))}
+
+    def number(self, name: str) -> int | float | None:
+        """As people type one: `$1,250.50`, `.5` or `6.5%`."""
+        if not (typed := self.get(name)):
+            return None
+        text = typed.removeprefix("$").removesuffix("%").strip()
+        text = text.replace(",", "") if _GROUPED_NUMBER.fullmatch(text) else text
+        if not re.fullmatch(r"-?(\d{1,18}(\.\d*)?|\.\d+)", text):
+            raise Invalid(f"{typed[:50]!r} is not a number. Write it like 1250.50.", field=name)
+        return float(text) if "." in text else int(text)
+
+    def numbers(self, *names: str) -> dict[str, Any]:
+        return {name: number for name in names if (number := self.number(name)) is not None}
+
+
+def query_of(request: AnyRequest) -> Fields:
+    return Fields(request.query_params.multi_items())
+
+
+async def form_of(request: AnyRequest) -> Fields:
+    return Fields((await request.form()).multi_items())
+
+
+def convert(values: Mapping[str, Any], kind: type[T]) -> T:
+    try:
+        return msgspec.convert(values, kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise explain_fault(str(error), kind) from None

@@ -1,0 +1,60 @@
+from typing import get_args
+from uuid import UUID
+
+from litestar import Response, get
+from litestar.params import FromPath
+
+from caseboard.api.access import READ
+from caseboard.api.context import WithContext
+from caseboard.datasets.queries import find_photo
+from caseboard.episodes.detail import get_episode
+from caseboard.episodes.listing import list_episodes
+from caseboard.episodes.schemas import EpisodeFilter, EpisodeStatus
+from caseboard.pages import Paging
+from caseboard.suites.catalogue import list_tasks
+from caseboard.tasks.registry import get_task
+from caseboard.tasks.turns import Outcome
+from caseboard.web.choices import ALL, model_choices
+from caseboard.web.forms import convert, query_of
+from caseboard.web.rendering import HEADERS, Html, render
+
+PAGE_SIZE = 50
+
+
+@get("/episodes", opt=READ)
+async def show_episodes(context: WithContext) -> Html:
+    query = query_of(context.request)
+    filters = query.pick(*EpisodeFilter.__struct_fields__)
+    paging = Paging(PAGE_SIZE, query.get("cursor") or None)
+    async with context.transaction() as db:
+        page = await list_episodes(db, convert(filters, EpisodeFilter), paging)
+        models = await model_choices(db)
+    return render(
+        context.request,
+        "episodes",
+        page=page,
+        filters=filters,
+        models=models,
+        tasks=list_tasks(ALL).data,
+        statuses=get_args(EpisodeStatus),
+        outcomes=get_args(Outcome),
+    )
+
+
+@get("/episodes/{episode_id:uuid}", opt=READ)
+async def show_episode(context: WithContext, episode_id: FromPath[UUID]) -> Html:
+    async with context.transaction() as db:
+        episode = await get_episode(db, episode_id)
+    return render(
+        context.request, "episode", episode=episode, task=get_task(episode.task_id, episode.task_version)
+    )
+
+
+@get("/photos/{photo_id:str}", opt=READ)
+async def show_photo(context: WithContext, photo_id: FromPath[str]) -> Response[bytes]:
+    async with context.transaction() as db:
+        photo = await find_photo(db, photo_id)
+    return Response(photo.content, media_type=photo.media_type, headers=HEADERS)
+
+
+ROUTES = [show_episodes, show_episode, show_photo]

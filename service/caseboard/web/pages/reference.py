@@ -1,0 +1,75 @@
+"""The API reference, from the OpenAPI document."""
+
+import re
+from collections import defaultdict
+from typing import Any
+
+from litestar import Litestar, get
+from litestar.routes import HTTPRoute
+from markupsafe import Markup, escape
+from msgspec import Struct
+
+from caseboard.api.access import PUBLIC
+from caseboard.api.context import WithContext
+from caseboard.web.rendering import Html, render
+
+_LIMITS = {
+    "minimum": "at least {:,}",
+    "exclusiveMinimum": "over {:,}",
+    "maximum": "at most {:,}",
+    "maxLength": "up to {:,} characters",
+    "maxItems": "up to {:,} items",
+    "pattern": "matching {}",
+}
+
+
+class Operation(Struct):
+    method: str
+    path: str
+    roles: tuple[str, ...] | None
+    spec: dict[str, Any]
+
+
+@get("/docs", opt=PUBLIC, include_in_schema=False)
+async def show_reference(context: WithContext) -> Html:
+    app = context.request.app
+    document = app.openapi_schema.to_schema()
+    return render(
+        context.request,
+        "reference",
+        groups=_operations_by_tag(app, document),
+        schemas=document["components"]["schemas"],
+        info=document["info"],
+        prose=_prose,
+        limits=_limits,
+    )
+
+
+def _operations_by_tag(app: Litestar, document: dict[str, Any]) -> dict[str, list[Operation]]:
+    roles = {
+        (method.lower(), route.path_format): handler.opt.get("roles")
+        for route in app.routes
+        if isinstance(route, HTTPRoute)
+        for method, (handler, _) in route.route_handler_map.items()
+    }
+    groups = defaultdict(list)
+    for path, methods in document["paths"].items():
+        for method, spec in methods.items():
+            tag = spec.get("tags", ["Other"])[0]
+            groups[tag].append(Operation(method.upper(), path, roles.get((method, path)), spec))
+    return dict(sorted(groups.items()))
+
+
+def _prose(text: str) -> Markup:
+    """Descriptions mark code with backticks."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
+
+
+def _limits(schema: dict[str, Any]) -> str:
+    options = [schema, *schema.get("oneOf", ())]
+    return ", ".join(
+        text.format(part[name]) for part in options for name, text in _LIMITS.items() if name in part
+    )
+
+
+ROUTES = [show_reference]

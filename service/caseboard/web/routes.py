@@ -1,0 +1,41 @@
+"""Pages name their roles in `opt` as the API's routes do, and the same guard enforces them."""
+
+from typing import cast
+
+from litestar import Router
+from litestar.types import Guard
+
+from caseboard.web.assets import get_asset
+from caseboard.web.pages import (
+    analysis,
+    episodes,
+    evaluations,
+    leaderboard,
+    new_evaluation,
+    play,
+    reference,
+    settings,
+    sign_in,
+)
+from caseboard.web.sign_ins import check_csrf, identify_visitor
+
+ROUTES = [
+    *reference.ROUTES,
+    Router(
+        "/ui",
+        route_handlers=[
+            get_asset,
+            *sign_in.ROUTES,
+            *leaderboard.ROUTES,
+            *evaluations.ROUTES,
+            *new_evaluation.ROUTES,
+            *episodes.ROUTES,
+            *analysis.ROUTES,
+            *play.ROUTES,
+            *settings.ROUTES,
+        ],
+        opt={"identify": identify_visitor},
+        guards=[cast(Guard, check_csrf)],
+        include_in_schema=False,
+    ),
+]

@@ -1,0 +1,106 @@
+"""Codes, times and a case's values, as a page words them."""
+
+import json
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from caseboard.analysis.schemas import CaseDifference
+from caseboard.cli import formats
+from caseboard.episodes.schemas import EpisodeRow
+from caseboard.errors import CaseboardError
+from caseboard.leaderboards.schemas import Entry
+from caseboard.tasks.registry import get_task
+from caseboard.web.charts import COSTED_EPISODES
+
+_ABBREVIATIONS = {"id": "ID", "ids": "IDs", "dti": "DTI", "ltv": "LTV", "f1": "F1", "ytd": "YTD"}
+# The numbers in built-in cases and answers that are dollars.
+_DOLLAR_FIELDS = frozenset(
+    {
+        *("annual_income", "monthly_income", "monthly_debt", "loan_amount", "property_value"),
+        *("capital_budget", "deductible", "policy_limit", "replacement_value", "insurance_carried"),
+        *("electronics_sublimit", "estimate", "settlement"),
+    }
+)
+
+
+def words(code: str) -> str:
+    return sentence(" ".join(_ABBREVIATIONS.get(word, word) for word in code.removesuffix("_usd").split("_")))
+
+
+def sentence(phrase: str) -> str:
+    return phrase[:1].upper() + phrase[1:]
+
+
+def task_name(task_id: str) -> str:
+    try:
+        return get_task(task_id).name
+    except CaseboardError:  # Its plug-in is gone, but its results are not.
+        return task_id
+
+
+def gloss(code: str, task_id: str) -> str:
+    """The task's own phrase for a tag, a diagnosis or a harm."""
+    try:
+        phrase = get_task(task_id).glossary.get(code)
+    except CaseboardError:
+        phrase = None
+    return sentence(phrase) if phrase else words(code)
+
+
+def value_text(value: Any, field: str = "") -> str:
+    """Never rounded, because a case may turn on the last digit."""
+    if value is None or value == []:
+        return "none"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, int | float) and (field in _DOLLAR_FIELDS or field.endswith("_usd")):
+        whole, _, cents = f"{value:,}".partition(".")
+        return f"${whole}" if cents in ("", "0") else f"${whole}.{cents:0<2}"
+    if isinstance(value, list) and not any(isinstance(member, dict | list) for member in value):
+        return ", ".join(map(value_text, value))
+    return json_text(value, indent=None) if isinstance(value, dict | list) else str(value)
+
+
+def json_text(value: Any, indent: int | None = 2) -> str:
+    return json.dumps(value, ensure_ascii=False, indent=indent)
+
+
+def moment(when: datetime) -> str:
+    when = when.astimezone(UTC)
+    return f"{when.day} {when:%b %Y, %H:%M} UTC"
+
+
+def duration(span: timedelta) -> str:
+    seconds = span.total_seconds()
+    if seconds < 90:
+        return f"{seconds:.1f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def milliseconds(count: float | None) -> str:
+    if count is None:
+        return formats.UNKNOWN
+    return f"{count:.0f} ms" if count < 1000 else duration(timedelta(milliseconds=count))
+
+
+def span(bounds: tuple[float, float]) -> str:
+    return formats.interval(bounds).replace("-", "\N{EN DASH}")
+
+
+def signed(difference: float) -> str:
+    return f"{difference:+.3f}".replace("-", "\N{MINUS SIGN}") if difference else "0.000"
+
+
+def harm(amount: float, name: str) -> str:
+    if name.endswith("_usd"):
+        return f"${amount:,.0f}" if amount >= 1000 or not amount else formats.dollars(amount)
+    return f"{amount:,.2f}".rstrip("0").rstrip(".")
+
+
+def case_name(row: EpisodeRow | CaseDifference) -> str:
+    return row.case_id if row.seed is None else f"seed {row.seed}"
+
+
+def unit_cost(entry: Entry) -> str:
+    cost = entry.cost_per_episode_usd
+    return "Free" if cost == 0 else formats.dollars(None if cost is None else cost * COSTED_EPISODES)
