@@ -10,11 +10,18 @@ from caseboard.web.wording import value_text
 def entry(name, score, cost, on_frontier):
     interval = (max(0, score - 0.03), min(1, score + 0.03))
     return SimpleNamespace(
-        model=name, revision=1, score=score, interval=interval, cost_per_episode_usd=cost, on_frontier=on_frontier
+        model=name,
+        revision=1,
+        score=score,
+        interval=interval,
+        cost_per_episode_usd=cost,
+        on_frontier=on_frontier,
     )
 
 
-@pytest.mark.parametrize("values", [[0, 1], [0.31, 0.99], [0.97, 1], [1, 1], [0, 0], [0.5], [-0.07, 0.07], []])
+@pytest.mark.parametrize(
+    "values", [[0, 1], [0.31, 0.99], [0.97, 1], [1, 1], [0, 0], [0.5], [-0.07, 0.07], []]
+)
 def test_an_axis_holds_its_values_and_no_impossible_score(values):
     drawn = axis(values)
     assert drawn.low < drawn.high <= 1 and len(drawn.ticks) <= 6
@@ -41,11 +48,19 @@ def test_the_frontier_steps_through_its_models_from_a_free_one(width):
 
 
 def test_labels_are_left_out_rather_than_piled_up():
-    plot = cost_plot([entry(f"model-{number}", 0.8, 0.01, False) for number in range(30)] + [entry("a", 0.9, 0.01, True)], 700, 340)
+    plot = cost_plot(
+        [entry(f"model-{number}", 0.8, 0.01, False) for number in range(30)] + [entry("a", 0.9, 0.01, True)],
+        700,
+        340,
+    )
     spots = [(point.label_x, point.label_y) for point in plot.points if point.label]
     assert 1 < len(spots) == len(set(spots)) < 30
 
 
 def test_a_cases_numbers_are_never_rounded():
-    assert [value_text(amount, "estimate") for amount in (1200.0, 1200.5, 0.125)] == ["$1,200", "$1,200.50", "$0.125"]
+    assert [value_text(amount, "estimate") for amount in (1200.0, 1200.5, 0.125)] == [
+        "$1,200",
+        "$1,200.50",
+        "$0.125",
+    ]
     assert value_text(1.999, "employment_years") == "1.999"

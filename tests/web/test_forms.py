@@ -10,7 +10,9 @@ from tests.support.fake_provider import Error
 from tests.support.visitor import hidden_fields, links, text_of
 
 
-@pytest.mark.parametrize(("typed", "number"), [("$1,250.50", 1250.5), (" .5", 0.5), ("6.5%", 6.5), ("0", 0), ("", None)])
+@pytest.mark.parametrize(
+    ("typed", "number"), [("$1,250.50", 1250.5), (" .5", 0.5), ("6.5%", 6.5), ("0", 0), ("", None)]
+)
 def test_numbers_are_read_as_people_type_them(typed, number):
     assert Fields([("cap", typed)]).number("cap") == number
 
@@ -71,18 +73,26 @@ async def test_an_open_evaluation_is_paused_capped_resumed_and_cancelled(visitor
 
 def as_form(value, name="answer"):
     if isinstance(value, dict):
-        return {key: text for field, part in value.items() for key, text in as_form(part, f"{name}.{field}").items()}
+        return {
+            key: text
+            for field, part in value.items()
+            for key, text in as_form(part, f"{name}.{field}").items()
+        }
     if isinstance(value, list) and value and isinstance(value[0], dict):
         return as_form(dict(enumerate(value)), name)
     return {} if value is None else {name: value}
 
 
-@pytest.mark.parametrize("task_id", ["task_1_easy", "task_2_medium", "claim_settlement", "underwriting_review"])
+@pytest.mark.parametrize(
+    "task_id", ["task_1_easy", "task_2_medium", "claim_settlement", "underwriting_review"]
+)
 async def test_the_right_answer_can_be_given_in_the_form(visitor, task_id):
     task = get_task(task_id)
     form = await visitor.open("/ui/play", task=task_id, seed=5)
     offered = set(re.findall(r'name="(answer[^"]*)"', form.text))
-    answer = {name: value for name, value in as_form(task.expected(task.generate(5))).items() if name in offered}
+    answer = {
+        name: value for name, value in as_form(task.expected(task.generate(5))).items() if name in offered
+    }
     page = await visitor.send("/ui/play", task=task_id, seed=5, **answer)
     assert "Score 1.000 Solved" in text_of(page) and "Practice" in text_of(page)
 

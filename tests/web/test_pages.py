@@ -59,7 +59,8 @@ async def test_each_figure_of_a_report_opens_its_episodes(visitor, tenant):
     overpaid = next(harm for harm in report["harm"] if harm["name"] == "overpaid_usd")
     assert f"${overpaid['total']:,.0f}" in text_of(page)
     listed = {
-        href: len(links(await visitor.open(href), "/ui/episodes/")) for href in set(links(page, "/ui/episodes?"))
+        href: len(links(await visitor.open(href), "/ui/episodes/"))
+        for href in set(links(page, "/ui/episodes?"))
     }
     assert all(listed.values())
     assert [count for href, count in listed.items() if "harm=overpaid" in href] == [overpaid["episodes"]]
@@ -72,7 +73,9 @@ async def test_a_comparison_gives_the_verdict_and_both_answers(visitor, tenant):
     case = comparison["largest_differences"][-1]
     page = await visitor.open("/ui/compare", **query, case=case["case_id"])
     assert comparison["verdict"] in text_of(page)
-    assert links(page, "/ui/episodes/") == [f"/ui/episodes/{case[side]}" for side in ("episode_a", "episode_b")]
+    assert links(page, "/ui/episodes/") == [
+        f"/ui/episodes/{case[side]}" for side in ("episode_a", "episode_b")
+    ]
 
 
 async def test_an_episode_of_every_task_shows_its_case_and_working(visitor, tenant):

@@ -12,7 +12,9 @@ async def test_a_shared_link_leads_through_sign_in_to_its_page(stranger, tenant)
     assert tenant.name in text_of(page)
 
 
-@pytest.mark.parametrize("target", ["https://elsewhere.invalid/ui", "//elsewhere.invalid", "/ui/..//x", "/v1"])
+@pytest.mark.parametrize(
+    "target", ["https://elsewhere.invalid/ui", "//elsewhere.invalid", "/ui/..//x", "/v1"]
+)
 async def test_sign_in_leads_only_to_the_dashboard(stranger, tenant, target):
     await stranger.open("/ui/sign-in")
     stranger.http.follow_redirects = False
@@ -40,7 +42,9 @@ async def test_the_cookie_is_new_guarded_and_no_api_key(shared, stranger, tenant
     flags = set(page.history[0].headers["Set-Cookie"].lower().split("; "))
     assert {"httponly", "samesite=lax", "path=/ui"} <= flags
     assert (await shared.client(token).get("/v1/models")).status_code == 401
-    assert (await shared.client().get("/v1/models", headers={"Cookie": f"caseboard={token}"})).status_code == 401
+    assert (
+        await shared.client().get("/v1/models", headers={"Cookie": f"caseboard={token}"})
+    ).status_code == 401
 
 
 async def test_the_cookie_is_secure_behind_a_proxy_that_ends_tls(shared, stranger, tenant):
@@ -68,8 +72,21 @@ async def test_a_kept_cookie_is_useless_once_the_sign_in_ends(shared, stranger, 
 async def test_every_form_needs_this_browsers_token(shared, visitor, tenant):
     other = Visitor(shared)
     await other.sign_in(tenant.key)
-    for path in ["/ui/evaluations", "/ui/models", "/ui/keys", "/ui/datasets", "/ui/play", "/ui/sign-in", "/ui/sign-out"]:
-        for sent, site in [("", "same-origin"), ("é", "same-origin"), (other.csrf, "same-origin"), (visitor.csrf, "same-site")]:
+    for path in [
+        "/ui/evaluations",
+        "/ui/models",
+        "/ui/keys",
+        "/ui/datasets",
+        "/ui/play",
+        "/ui/sign-in",
+        "/ui/sign-out",
+    ]:
+        for sent, site in [
+            ("", "same-origin"),
+            ("é", "same-origin"),
+            (other.csrf, "same-origin"),
+            (visitor.csrf, "same-site"),
+        ]:
             fields = {"csrf": sent, "models": "baseline/rules", "name": "forged", "key": tenant.key}
             page = await visitor.http.post(path, data=fields, headers={"Sec-Fetch-Site": site})
             assert page.status_code == 403 and "out of date" in text_of(page), path

@@ -1,8 +1,8 @@
 from datetime import datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 from uuid import UUID
 
-from msgspec import Struct, to_builtins
+from msgspec import Meta, Struct, to_builtins
 
 from caseboard.tasks.turns import Outcome
 
@@ -22,7 +22,7 @@ class EpisodeFilter(Struct, kw_only=True, frozen=True, omit_defaults=True):
     tag: str | None = None
     diagnosis: str | None = None
     harm: str | None = None
-    grader_version: int | None = None
+    grader_version: Annotated[int, Meta(ge=0, lt=2**15)] | None = None
     # These four must hold for one and the same applicant or claim line.
     item_tag: str | None = None
     item_correct: bool | None = None
