@@ -6,6 +6,7 @@ import tracemalloc
 import pytest
 from markdown_it import MarkdownIt
 
+from caseboard.client import AsyncClient, Unavailable
 from caseboard.episodes.schemas import EpisodeFilter
 from caseboard.exports import episodes
 from caseboard.exports.tables import write_header, write_rows
@@ -115,3 +116,20 @@ async def test_pages_hold_every_episode_once_in_constant_memory(tenant, shared, 
 
     assert ids == [row["id"] for row in await tenant.episodes()] and len(ids) == 100
     assert peak < 2_500_000, "The file has 5 MB."
+
+
+async def test_an_export_that_breaks_off_does_not_look_whole(shared):
+    tenant = await shared.tenant()
+    id = (await tenant.evaluate("baseline/naive", seeds=7, repeats=100))["id"]
+    # Too much for the socket's buffers, so that the API has not reached the last page.
+    await shared.rows(
+        "UPDATE submissions SET reasoning = repeat('x', 50000) WHERE tenant_id = :id", id=tenant.id
+    )
+
+    async with AsyncClient(tenant.url, tenant.key) as client:
+        chunks = client.exports.episodes(evaluation=id)
+        await anext(chunks)
+        await shared.rows("DELETE FROM evaluations WHERE id = :id", id=id)
+        with pytest.raises(Unavailable):
+            async for _ in chunks:
+                pass

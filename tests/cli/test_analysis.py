@@ -4,6 +4,7 @@ import shlex
 
 import pytest
 
+from caseboard.client import AsyncClient
 from tests.support.scripts import in_turn, right_but
 
 
@@ -57,7 +58,18 @@ async def test_export_takes_its_format_from_the_file_and_keeps_it_on_failure(cli
     assert "| 1 | baseline/rules |" in (await cli("export leaderboard --format markdown")).out
 
 
-async def test_regrade_says_when_there_is_nothing_to_do(cli, evaluation):
+async def test_regrade_shows_how_the_board_moved(cli, evaluation, tenant, shared):
+    for table in ("episodes", "grades"):
+        await shared.rows(
+            f"UPDATE {table} SET grader_version = 0, score = 1 - score WHERE tenant_id = :id", id=tenant.id
+        )
+
+    words = (await cli("regrade")).words
+
+    assert "Regraded 36 episodes" in words and "baseline/rules 0.000 1.000 3 1" in words
+    async with AsyncClient(tenant.url, tenant.key) as client:
+        [listed] = [regrade async for regrade in client.regrades.list()]
+        assert await client.regrades.wait(listed.id) == listed
     assert "has its newest grade already" in (await cli("regrade")).words
 
 
