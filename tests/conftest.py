@@ -6,7 +6,9 @@ import pytest
 
 from tests.support.deployment import Databases, temporary_servers
 from tests.support.fake_provider import FakeProvider
+from tests.support.receiver import Receiver
 from tests.support.scripts import Scripts
+from tests.support.stock import stock_tenant
 
 
 @pytest.fixture(scope="session")
@@ -65,3 +67,12 @@ async def provider():
 @pytest.fixture
 def scripts(tenant, provider):
     return Scripts(tenant, provider)
+
+
+@pytest.fixture
+async def stock(shared, provider):
+    """A tenant that holds one of everything. It is deleted afterwards, so that it calls nobody later."""
+    async with Receiver() as receiver:
+        stock = await stock_tenant(shared, provider, receiver)
+        yield stock
+        await shared.operator().delete(f"/v1/tenants/{stock.tenant_id}")

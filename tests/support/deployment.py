@@ -14,6 +14,8 @@ from pathlib import Path
 import asyncpg
 import httpx
 
+from caseboard.local.account import server_account
+from caseboard.local.programs import find_postgres
 from caseboard.local.servers import Servers
 from caseboard.services import Services
 from caseboard.settings import Settings
@@ -64,6 +66,13 @@ class Databases:
         await connection.close()
         return self.url(name)
 
+    async def run(self, tool, *arguments):
+        """The output of one of Postgres' own programs."""
+        program = find_postgres(server_account(self.servers.home / "postgres")).with_name(tool)
+        done = await asyncio.to_thread(subprocess.run, [program, *arguments], capture_output=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
     async def migrate_template(self):
         url = await self.create(TEMPLATE, "template0")
         services = Services(Settings(database_url=url, redis_url=self.servers.redis_url, **DEFAULTS))
@@ -73,9 +82,10 @@ class Databases:
     @asynccontextmanager
     async def deployment(self, folder, keyspace=None, **settings):
         """With nothing started yet."""
+        keyspace = next(self._keyspaces) if keyspace is None else keyspace
         urls = {
             "database_url": await self.create(),
-            "redis_url": f"{self.servers.redis_url}?db={next(self._keyspaces) if keyspace is None else keyspace}",
+            "redis_url": f"{self.servers.redis_url}?db={keyspace}",
         }
         deployment = Deployment(folder, DEFAULTS | urls | settings)
         await deployment.services.queue.redis.flushdb()

@@ -1,4 +1,4 @@
-"""The address guard and the keys of endpoints, through the API and a worker. Every server is the test's own."""
+"""The address guard and the keys of endpoints, through the API and a worker. All servers are our own."""
 
 from tests.support.fake_provider import Error, FakeProvider
 

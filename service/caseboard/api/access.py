@@ -15,8 +15,6 @@ AnyConnection = ASGIConnection[Any, Any, Any, Any]
 UNAUDITED: dict[str, Any] = {"audited": False}
 PUBLIC: dict[str, Any] = {"roles": None}
 PLAY = {"roles": ("admin", "member", "agent")} | UNAUDITED
-PRACTICE = PUBLIC | UNAUDITED | {"plays": True}
-"""The route checks its caller itself, because the operator may let anyone practise."""
 READ = {"roles": ("admin", "member", "reader")}
 WRITE = {"roles": ("admin", "member")}
 ADMIN = {"roles": ("admin",)}

@@ -31,6 +31,7 @@ _BODIES = {
     "expire_key": {"expires_at": "2099-01-31T12:00:00Z"},
     "open_session": {"model": "my-agent"},
     "reset": {"task_id": "task_1_easy", "seed": 7},
+    "start_regrade": {"suite": "standard"},
     "step": {"task_id": "task_1_easy", **_ACTION},
     "submit_evaluation": {"models": ["baseline/rules"], "tasks": ["task_1_easy"], "seeds": 20},
 }

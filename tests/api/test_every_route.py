@@ -1,0 +1,158 @@
+"""Calls every route with no key, with each role, and with another tenant's key. routes.txt lists them."""
+
+import json
+import re
+import uuid
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import parse_qsl
+
+import httpx
+from litestar.routes import HTTPRoute
+from websockets.asyncio.client import connect
+
+from caseboard.api.app import create_app
+from tests.support.agents import with_role
+from tests.support.stock import CASES
+
+ROLES = {"O": "operator", "A": "admin", "M": "member", "R": "reader", "G": "agent"}
+# Every tenant has these, or may see them.
+COMMON_NAMES = {"task", "environment", "asset", "base_url", "public"}
+SOCKET_STATUSES = {None: 200, "missing_api_key": 401, "bad_api_key": 401, "forbidden": 403}
+
+
+class Route(NamedTuple):
+    method: str
+    target: str
+    who: str
+    body: str = ""
+
+    @property
+    def shape(self):
+        return self.method, shape_of(self.target.partition("?")[0])
+
+    @property
+    def roles(self):
+        """The first is one whose request must succeed."""
+        return ["admin"] if self.is_public else [ROLES[initial] for initial in self.who.rstrip("!")]
+
+    @property
+    def is_public(self):
+        return self.who.startswith("anyone")
+
+    @property
+    def names_private_things(self):
+        names = set(re.findall(r"[{<](\w+)[}>]", self.target + self.body))
+        return bool(names - COMMON_NAMES) or (self.method == "DELETE")
+
+
+LINES = Path(__file__).with_name("routes.txt").read_text().splitlines()
+ROUTES = [Route(*line.split(maxsplit=3)) for line in LINES if line and not line.startswith("#")]
+
+
+def shape_of(path):
+    return re.sub(r"\{.*?\}", "{}", path)
+
+
+async def send(client, route, names, **headers):
+    target = route.target.format(**names)
+    body = re.sub(r"<(\w+)>", lambda found: str(names[found[1]]), route.body)
+    if route.method == "WS":
+        return await send_on_socket(client, target, body)
+    client.cookies.clear()
+    if not target.startswith("/ui"):
+        content = {"@cases": CASES, "@answers": names["answers"]}.get(body, body)
+        return await client.request(route.method, target, content=content or None, headers=headers)
+    form = dict(parse_qsl(body))
+    files = {"file": CASES} if form.pop("file", None) else None
+    return await client.request(route.method, target, data=form or None, files=files)
+
+
+async def send_on_socket(client, target, message):
+    """As the HTTP response that its first reply amounts to."""
+    headers = {"Authorization": f"Bearer {client.key}"} if client.key else {}
+    async with connect(
+        client.url.replace("http", "ws") + target, additional_headers=headers, proxy=None
+    ) as socket:
+        await socket.send(message)
+        reply = json.loads(await socket.recv())
+    reason = reply["data"].get("reason", "unknown") if reply["type"] == "error" else None
+    return httpx.Response(SOCKET_STATUSES.get(reason, 500), json=reply)
+
+
+async def names_of(stock):
+    """The stock, and spares for the requests that use one up."""
+    tenant = stock.tenant
+    names = vars(stock) | {"task": "task_1_easy", "environment": "loan_underwriting", "asset": "style.css"}
+    for name in ("second_practice_id", "third_practice_id"):
+        names[name] = (await tenant.created("/reset"))["episode_id"]
+    last = (await tenant.episodes(evaluation=stock.open_id))[-1]
+    return names | {
+        "api_key": tenant.key,
+        "second_open_id": await tenant.submit(stock.agent),
+        "second_key_id": (await tenant.created("/v1/keys", name="spare"))["id"],
+        "answers": json.dumps({"episode_id": last["id"], "reply": "no"}),
+    }
+
+
+def test_the_list_holds_every_route_of_the_app(shared):
+    served = {
+        (method, shape_of(route.path))
+        for route in create_app(shared.services).routes
+        for method in (route.methods - {"OPTIONS"} if isinstance(route, HTTPRoute) else ["WS"])
+    }
+    assert sorted(route.shape for route in ROUTES) == sorted(served)
+
+
+async def test_each_route_serves_its_roles_and_its_tenant_alone(shared, tenant, stock):
+    names, stranger, nobody = await names_of(stock), tenant, shared.client()
+    clients = {role: await with_role(shared, stock.tenant, role) for role in ("member", "reader", "agent")}
+    clients |= {"admin": stock.tenant, "operator": shared.operator()}
+    secrets = re.compile(f"{stock.mark}|{stock.evaluation_id}|{stock.episode_id}|{stock.key_id}")
+    paths = (await nobody.read("/openapi.json"))["paths"]
+    documented = {
+        (method.upper(), shape_of(path)): str(its) for path in paths for method, its in paths[path].items()
+    }
+    faults = []
+
+    def expect(holds, what, response):
+        if not holds:
+            faults.append(
+                f"{route.method} {route.target}: {what}, but {response.status_code} {response.text[-300:]}"
+            )
+
+    for route in ROUTES:
+        if not route.is_public:
+            keyless = await send(nobody, route, names)
+            expect(keyless.status_code == 401, "no key is refused", keyless)
+            for role in clients.keys() - route.roles:
+                refused = await send(clients[role], route, names)
+                expect(refused.status_code == 403, f"{role} is refused", refused)
+        if "admin" in route.roles and not (route.is_public and route.method == "POST"):
+            foreign = await send(nobody if route.is_public else stranger, route, names)
+            if route.names_private_things:
+                expect(foreign.status_code in (404, 422), "another tenant finds nothing", foreign)
+            elif route.is_public or route.method == "GET":
+                expect(
+                    foreign.status_code < 400 and not secrets.search(foreign.text), "nothing leaks", foreign
+                )
+
+        first, *others = route.roles
+        once = {"Idempotency-Key": uuid.uuid4().hex}
+        served = await send(clients[first], route, names, **once)
+        expect(served.status_code < 400, f"{first} is served", served)
+        if route.method not in ("GET", "WS"):
+            audited = await shared.value(
+                "SELECT count(*) FROM audit_log WHERE request_id = :id", id=served.headers["X-Request-Id"]
+            )
+            expect(audited == ("!" not in route.who), f"audited as listed, not {audited} times", served)
+        if served.status_code in (201, 202) or "Idempotency-Key" in documented.get(route.shape, ""):
+            again = await send(clients[first], route, names, **once)
+            expect(again.json() == served.json(), "a repeat gets the first reply", again)
+        for role in others:
+            # What the first caller changed may rightly stand in the way of the next.
+            fine = (200, 302, 303) if route.method == "GET" else (*range(200, 401), 404, 409, 422)
+            allowed = await send(clients[role], route, names)
+            expect(allowed.status_code in fine, f"{role} is let in", allowed)
+
+    assert not faults, "\n".join(faults)

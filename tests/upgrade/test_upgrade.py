@@ -1,0 +1,48 @@
+"""Every release must upgrade the dumps of all releases before it, and read the same results from them."""
+
+import gzip
+import json
+
+import asyncpg
+import pytest
+
+from caseboard import __version__
+from caseboard.operations.rotation import review_secrets
+from caseboard_migrations.upgrade import upgrade
+from tests.support.agents import answer, next_step, open_session
+from tests.support.stock import assert_holds
+from tests.upgrade.make_dump import DUMPS
+
+RELEASES = sorted({__version__, *(path.name.removesuffix(".sql.gz") for path in DUMPS.glob("*.sql.gz"))})
+
+
+def unpack(name):
+    return gzip.decompress((DUMPS / f"{name}.gz").read_bytes()).decode()
+
+
+@pytest.mark.parametrize("release", RELEASES)
+async def test_a_releases_dump_upgrades_and_keeps_every_result(databases, tmp_path, release):
+    facts, url = json.loads(unpack(f"{release}.json")), await databases.create(template="template0")
+    connection = await asyncpg.connect(url)
+    await connection.execute(unpack(f"{release}.sql"))
+    await connection.close()
+
+    # With no address allowed, nothing can call the ports that the dump remembers.
+    settings = {"database_url": url, "encryption_key": facts["encryption_key"], "allowed_addresses": ""}
+    async with databases.deployment(tmp_path, **settings) as deployment:
+        await upgrade(deployment.services)
+        # The worker starts later, because it tidies away what has grown old.
+        await deployment.start(workers=0)
+        tenant = deployment.client(facts["api_key"])
+        assert_holds({path: await tenant.read(path) for path in facts["records"]}, facts["records"])
+        secrets = await review_secrets(deployment.services.database, deployment.services.vault, rotate=False)
+        assert secrets.keys() == {"current"}
+
+        await deployment.rows("DELETE FROM boards")
+        deployment.start_worker()
+        assert_holds({path: await tenant.read(path) for path in facts["boards"]}, facts["boards"])
+
+        session_id = await open_session(tenant, facts["open_evaluation"], None)
+        assert (await answer(tenant, await next_step(tenant, session_id))).json()["grade"]["score"] == 1
+        again = await tenant.evaluate("baseline/naive", seeds=5, reuse=True)
+        assert (again["status"], again["counts"]["reused"]) == ("completed", 4)
