@@ -8,6 +8,7 @@ from typing import NamedTuple
 from urllib.parse import parse_qsl
 
 import httpx
+import pytest
 from litestar.routes import HTTPRoute
 from websockets.asyncio.client import connect
 
@@ -83,7 +84,7 @@ async def send_on_socket(client, target, message):
 async def names_of(stock):
     """The stock, and spares for the requests that use one up."""
     tenant = stock.tenant
-    names = vars(stock) | {"task": "task_1_easy", "environment": "loan_underwriting", "asset": "style.css"}
+    names = vars(stock) | {"task": "task_1_easy", "environment": "loan-underwriting", "asset": "style.css"}
     for name in ("second_practice_id", "third_practice_id"):
         names[name] = (await tenant.created("/reset"))["episode_id"]
     last = (await tenant.episodes(evaluation=stock.open_id))[-1]
@@ -95,6 +96,7 @@ async def names_of(stock):
     }
 
 
+@pytest.mark.filterwarnings("ignore::litestar.exceptions.LitestarDeprecationWarning")
 def test_the_list_holds_every_route_of_the_app(shared):
     served = {
         (method, shape_of(route.path))

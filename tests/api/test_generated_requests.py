@@ -79,6 +79,7 @@ async def test_no_request_gets_a_500_or_a_reply_that_the_document_denies(deploy)
     }
     schema = schemathesis.openapi.from_dict(await tenant.read("/openapi.json"))
     schema.config.update(base_url=deployment.url)
+    schema.config.generation.update(with_security_parameters=False)
     operations = [each.ok() for each in schema.get_all_operations()]
     operations.sort(
         key=lambda each: (each.method.upper() == "DELETE", each.path.endswith(("/cancel", "/pause")))

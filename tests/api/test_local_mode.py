@@ -30,7 +30,7 @@ async def test_only_its_own_pages_may_call(local):
 
 
 async def test_websockets_are_checked_before_they_open(local):
-    url = local.url.replace("http", "ws") + "/envs/loan_underwriting/ws"
+    url = local.url.replace("http", "ws") + "/envs/loan-underwriting/ws"
     async with connect(url, origin=local.url, proxy=None) as socket:
         await socket.send('{"type": "reset", "data": {}}')
         assert '"observation"' in await socket.recv()
