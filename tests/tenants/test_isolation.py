@@ -70,15 +70,14 @@ async def test_every_table_with_tenants_data_has_a_policy(shared):
 
 
 async def test_deleting_a_tenant_leaves_nothing_and_touches_no_other(shared, tenant, busy, provider):
-    entry = await tenant.created("/v1/evaluations", models=["baseline/rules"], enter=busy.public)
-    await tenant.wait(entry["id"])
+    others = await tenant.evaluate("baseline/rules")
 
     assert (await shared.operator().delete(f"/v1/tenants/{busy.tenant_id}")).status_code == 204
     busy.release.set()
 
     assert (await busy.tenant.get("/v1/usage")).status_code == 401
     assert (await tenant.get(f"/v1/public-suites/{busy.public}")).status_code == 404
-    assert (await tenant.board(entry["id"]))["baseline/rules"]["score"] == 1
+    assert (await tenant.board(others["id"]))["baseline/rules"]["score"] == 1
     await until(lambda: not provider.in_flight)
     assert (await tenant.evaluate("baseline/rules"))["status"] == "completed"
     traces = f"{busy.tenant_id}|{busy.tenant.name}|{busy.mark}|{busy.evaluation_id}"

@@ -4,11 +4,11 @@ import re
 from collections import defaultdict
 from typing import Any
 
-from litestar import Litestar, get
-from litestar.routes import HTTPRoute
+from litestar import get
 from markupsafe import Markup, escape
 from msgspec import Struct
 
+from caseboard.api import openapi
 from caseboard.api.access import PUBLIC
 from caseboard.api.context import WithContext
 from caseboard.web.rendering import Html, render
@@ -26,18 +26,17 @@ _LIMITS = {
 class Operation(Struct):
     method: str
     path: str
-    roles: tuple[str, ...] | None
+    roles: list[str] | None
     spec: dict[str, Any]
 
 
 @get("/docs", opt=PUBLIC, include_in_schema=False)
 async def show_reference(context: WithContext) -> Html:
-    app = context.request.app
-    document = app.openapi_schema.to_schema()
+    document = openapi.document(context.request.app)
     return render(
         context.request,
         "reference",
-        groups=_operations_by_tag(app, document),
+        groups=_operations_by_tag(document),
         schemas=document["components"]["schemas"],
         info=document["info"],
         prose=_prose,
@@ -45,18 +44,12 @@ async def show_reference(context: WithContext) -> Html:
     )
 
 
-def _operations_by_tag(app: Litestar, document: dict[str, Any]) -> dict[str, list[Operation]]:
-    roles = {
-        (method.lower(), route.path_format): handler.opt.get("roles")
-        for route in app.routes
-        if isinstance(route, HTTPRoute)
-        for method, (handler, _) in route.route_handler_map.items()
-    }
+def _operations_by_tag(document: dict[str, Any]) -> dict[str, list[Operation]]:
     groups = defaultdict(list)
     for path, methods in document["paths"].items():
         for method, spec in methods.items():
             tag = spec.get("tags", ["Other"])[0]
-            groups[tag].append(Operation(method.upper(), path, roles.get((method, path)), spec))
+            groups[tag].append(Operation(method.upper(), path, spec.get("x-roles"), spec))
     return dict(sorted(groups.items()))
 
 
