@@ -1,5 +1,6 @@
 """The start and end that the API, a worker and the migration step share."""
 
+import gc
 import sys
 from collections.abc import Awaitable, Callable
 
@@ -9,6 +10,9 @@ from caseboard.errors import CaseboardError
 from caseboard.logs import configure_logging
 from caseboard.services import Services
 from caseboard.settings import load_settings
+
+# Python's default of 700 is less than one round of calls keeps alive, and cost a quarter of a worker's CPU.
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def run_process(main: Callable[[Services], Awaitable[None]]) -> None:
@@ -21,6 +25,9 @@ def run_process(main: Callable[[Services], Awaitable[None]]) -> None:
         finally:
             await services.close()
 
+    # Imported code lasts as long as the process, so no collection need look at it.
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         uvloop.run(run())
     except CaseboardError as error:
