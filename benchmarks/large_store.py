@@ -4,6 +4,7 @@ import asyncio
 import time
 from statistics import median
 from typing import Any
+from urllib.parse import urlencode
 
 from benchmarks.harness.provider import fake_provider
 from benchmarks.harness.report import Figure, percentile, report, scaled
@@ -67,12 +68,7 @@ async def page_through(stack: Stack, evaluation: str) -> list[tuple[float, str]]
                 for _ in range(PAGES):
                     started = time.monotonic()
                     page = await stack.get("/v1/episodes", **query, **cursor)
-                    times.append(
-                        (
-                            1000 * (time.monotonic() - started),
-                            "&".join(map("{0[0]}={0[1]}".format, wanted.items())),
-                        )
-                    )
+                    times.append((1000 * (time.monotonic() - started), urlencode(wanted)))
                     cursor = {"cursor": page["next_cursor"]} if page["next_cursor"] else cursor
     return times
 

@@ -47,8 +47,15 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("id", name=op.f("episodes_pkey")),
     )
+    op.create_index(op.f("episodes_case_set_id_case_number_idx"), "episodes", ["case_set_id", "case_number"])
     op.create_index(
         "episodes_due_idx", "episodes", ["due_at"], postgresql_where=sa.text("due_at IS NOT NULL")
+    )
+    op.create_index(
+        "episodes_errored_idx",
+        "episodes",
+        ["tenant_id", "id"],
+        postgresql_where=sa.text("status = 'errored'"),
     )
     op.create_index(
         "episodes_graded_idx",
@@ -135,12 +142,20 @@ def upgrade() -> None:
         sa.Column("components", sa.JSON(), nullable=False),
         sa.Column("tags", postgresql.ARRAY(sa.Text()), nullable=False),
         sa.Column("diagnoses", postgresql.ARRAY(sa.Text()), nullable=False),
-        sa.Column("findings", postgresql.JSONB(), nullable=False),
+        sa.Column("findings", sa.JSON(), nullable=False),
+        sa.Column("search_keys", postgresql.ARRAY(sa.SmallInteger()), nullable=False),
         sa.CheckConstraint("score BETWEEN 0 AND 1", name="grades_score_check"),
         sa.ForeignKeyConstraint(
             ["episode_id"], ["episodes.id"], name=op.f("grades_episode_id_fkey"), ondelete="CASCADE"
         ),
         sa.PrimaryKeyConstraint("episode_id", "grader_version", name=op.f("grades_pkey")),
+    )
+    op.create_index(
+        op.f("grades_search_keys_idx"),
+        "grades",
+        ["search_keys"],
+        postgresql_using="gin",
+        postgresql_with={"gin_pending_list_limit": 512},
     )
     confine_to_tenant("episodes")
     restrict_reads("episodes", "NOT scores_only")

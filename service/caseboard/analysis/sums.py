@@ -3,6 +3,7 @@
 import msgspec
 from msgspec import Struct
 from sqlalchemy import func, select, text
+from sqlalchemy.dialects.postgresql import JSONB
 
 from caseboard.leaderboards.scope import Contender, counted_episodes
 from caseboard.stats.intervals import Clusters
@@ -132,7 +133,7 @@ async def sum_up(db: Transaction, contender: Contender, part: Part, grader_versi
             episode.solved,
             grades.c.tags,
             grades.c.diagnoses,
-            grades.c.findings,
+            grades.c.findings.cast(JSONB).label("findings"),
             *(
                 func.count().filter(which).over(partition_by=episode.case_number).label(name)
                 for name, which in (("errors", ~episode.solved), ("answers", episode.outcome == "answered"))

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from caseboard.episodes.errors import Fault, fault_from, set_aside
 from caseboard.episodes.findings import Findings, findings_of
+from caseboard.episodes.search_keys import keys_of_grade
 from caseboard.episodes.submissions import TURN_COLUMNS, turn_of
 from caseboard.store.database import Transaction, to_json
 from caseboard.suites.cases import CaseHandle, CaseLoader
@@ -22,10 +23,9 @@ _EPISODES_BETWEEN_YIELDS = 32
 GRADE_RECORDS = """
     json_to_recordset(CAST(:grades AS json)) AS given (
         episode_id uuid, grader_version smallint, outcome text, score float8, solved boolean,
-        components json, tags text[], diagnoses text[], findings jsonb
+        components json, tags text[], diagnoses text[], findings json, search_keys smallint[]
     )
 """
-GRADE_COLUMNS = "episode_id, grader_version, outcome, score, solved, components, tags, diagnoses, findings"
 
 
 class NewGrade(Struct):
@@ -38,6 +38,10 @@ class NewGrade(Struct):
     tags: Sequence[str]
     diagnoses: Sequence[str]
     findings: Findings
+    search_keys: list[int]
+
+
+GRADE_COLUMNS = ", ".join(NewGrade.__struct_fields__)
 
 
 def request_grades(db: Transaction, episode_ids: Sequence[UUID], **options: str) -> None:
@@ -84,6 +88,7 @@ def new_grade(episode_id: UUID, handle: CaseHandle, verdict: Verdict) -> NewGrad
         0 <= grade.score <= 1 and math.isfinite(sum(grade.components.values()) + sum(grade.harm.values()))
     ):
         raise ValueError(f"The grader gave the score {grade.score!r}. It must be in 0..1, with finite parts.")
+    tags = list(task.tags(case))
     return NewGrade(
         episode_id,
         task.grader_version,
@@ -91,9 +96,10 @@ def new_grade(episode_id: UUID, handle: CaseHandle, verdict: Verdict) -> NewGrad
         float(grade.score),
         bool(grade.solved),
         grade.components,
-        list(task.tags(case)),
+        tags,
         grade.diagnoses,
         findings_of(grade),
+        keys_of_grade(verdict, task.grader_version, tags),
     )
 
 

@@ -4,27 +4,30 @@ from collections.abc import Sequence
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, Select, exists, false, func, select, union_all
-from sqlalchemy.dialects.postgresql import JSONB
+from sqlalchemy import (
+    ARRAY,
+    Select,
+    Uuid,
+    any_,
+    literal,
+    select,
+    union_all,
+)
 
-from caseboard.episodes.schemas import NO_DECISION, EpisodeError, EpisodeFilter, EpisodeRow
+from caseboard.episodes.filters import conditions_of
+from caseboard.episodes.schemas import EpisodeError, EpisodeFilter, EpisodeRow
 from caseboard.evaluations.plan import episode_id_range
 from caseboard.evaluations.queries import find_evaluation
-from caseboard.models.queries import find_revision
 from caseboard.money import to_usd
 from caseboard.pages import Page, Paging
 from caseboard.store.database import AnyRow, TenantTransaction
-from caseboard.store.tables.episodes import episodes, grades, reused_episodes
+from caseboard.store.tables.episodes import episodes, reused_episodes
 from caseboard.store.tables.evaluations import evaluations, runs
 from caseboard.store.tables.models import model_revisions
-from caseboard.store.tables.suites import case_sets
 from caseboard.suites.cases import CaseHandle, CaseLoader
-from caseboard.suites.parts import read_parts, require_open, within
-from caseboard.suites.queries import find_suite
-from caseboard.tasks.registry import get_task
+from caseboard.suites.parts import read_parts, require_open
 
 AnySelect = Select[*tuple[Any, ...]]
-_ITS_GRADE = (grades.c.episode_id == episodes.c.id) & (grades.c.grader_version == episodes.c.grader_version)
 
 
 async def list_episodes(db: TenantTransaction, wanted: EpisodeFilter, paging: Paging) -> Page[EpisodeRow]:
@@ -34,23 +37,32 @@ async def list_episodes(db: TenantTransaction, wanted: EpisodeFilter, paging: Pa
 
 async def find_episodes(db: TenantTransaction, wanted: EpisodeFilter, paging: Paging) -> Sequence[AnyRow]:
     """Rows of `episodes`, one more than the page holds."""
-    query = select(episodes).where(episodes.c.tenant_id == db.tenant_id, *await _conditions(db, wanted))
+    search = await page_search(db, wanted, paging)
+    # Row-level security keeps Postgres from using the index of search keys. It still guards the rows.
+    async with db.unconfined():
+        ids = await db.values(search)
+    order = episodes.c.id if wanted.evaluation else episodes.c.id.desc()
+    return await db.rows(
+        select(episodes).where(episodes.c.id == any_(literal(ids, ARRAY(Uuid)))).order_by(order)
+    )
+
+
+async def page_search(db: TenantTransaction, wanted: EpisodeFilter, paging: Paging) -> AnySelect:
+    """The query for the ids of a page."""
+    query = select(episodes.c.id).where(
+        episodes.c.tenant_id == db.tenant_id, ~episodes.c.scores_only, *await conditions_of(db, wanted)
+    )
     if wanted.evaluation is None:
-        return await db.rows(paging.newest_first(query, episodes.c.id))
+        return paging.newest_first(query, episodes.c.id)
     evaluation = await find_evaluation(db, wanted.evaluation)
     require_open(read_parts(evaluation.parts))
-    first, last = episode_id_range(evaluation.id)
-    own = query.where(episodes.c.id.between(first, last))
+    own = query.where(episodes.c.id.between(*episode_id_range(evaluation.id)))
     if not evaluation.reuse:
-        return await db.rows(paging.oldest_first(own, episodes.c.id))
+        return paging.oldest_first(own, episodes.c.id)
     its_runs = select(runs.c.id).where(runs.c.evaluation_id == evaluation.id)
     reused = query.join(reused_episodes).where(reused_episodes.c.run_id.in_(its_runs))
-    # Reused ones that it took over when their evaluation was deleted.
-    inherited = query.where(episodes.c.run_id.in_(its_runs), (episodes.c.id < first) | (episodes.c.id > last))
-    every = union_all(
-        *(paging.oldest_first(part, episodes.c.id) for part in (reused, inherited, own))
-    ).subquery()
-    return await db.rows(paging.oldest_first(select(every), every.c.id))
+    both = union_all(*(paging.oldest_first(part, episodes.c.id) for part in (reused, own))).subquery()
+    return paging.oldest_first(select(both), both.c.id)
 
 
 async def describe_rows(db: TenantTransaction, rows: Sequence[AnyRow]) -> list[EpisodeRow]:
@@ -99,75 +111,3 @@ def describe_row(row: AnyRow, handle: CaseHandle, owner: AnyRow | None) -> Episo
         latency_ms=row.latency_ms,
         error=EpisodeError(row.error_code, row.error_message) if row.status == "errored" else None,
     )
-
-
-async def _conditions(db: TenantTransaction, wanted: EpisodeFilter) -> list[ColumnElement[bool]]:
-    conditions: list[ColumnElement[bool]] = []
-    if wanted.model is not None:
-        conditions.append(await _played_by(db, wanted.model))
-    if wanted.suite is not None:
-        conditions.append(within(episodes, read_parts((await find_suite(db, wanted.suite)).parts)))
-    if wanted.task is not None:
-        set_ids = await db.values(select(case_sets.c.id).where(case_sets.c.task_id == wanted.task))
-        if not set_ids:
-            get_task(wanted.task)  # A misspelt task is an error, not an empty list.
-        conditions.append(episodes.c.case_set_id.in_(set_ids))
-    if wanted.status is not None:
-        conditions.append(await _has_status(db, wanted.status))
-    if wanted.outcome is not None:
-        conditions.append(episodes.c.outcome == wanted.outcome)
-    if wanted.solved is not None:
-        conditions.append(episodes.c.solved == wanted.solved)
-    if wanted.grader_version is not None:
-        conditions.append(episodes.c.grader_version == wanted.grader_version)
-    if of_grade := _grade_conditions(wanted):
-        conditions.append(exists().where(_ITS_GRADE, *of_grade))
-    return conditions
-
-
-def _grade_conditions(wanted: EpisodeFilter) -> list[ColumnElement[bool]]:
-    labels = ((wanted.tag, grades.c.tags), (wanted.diagnosis, grades.c.diagnoses))
-    conditions = [column.contains([label]) for label, column in labels if label is not None]
-    if wanted.harm is not None:
-        conditions.append(grades.c.findings["harm"].has_key(wanted.harm))
-
-    # The positions are those of `findings.StoredItem`.
-    item = func.jsonb_array_elements(grades.c.findings["items"], type_=JSONB).column_valued("item")
-    of_item = []
-    if wanted.expected is not None:
-        of_item.append(item[1].astext == wanted.expected)
-    if wanted.given is not None:
-        of_item.append(func.coalesce(item[2].astext, NO_DECISION) == wanted.given)
-    if wanted.item_correct is not None:
-        of_item.append(item[3].as_boolean() == wanted.item_correct)
-    if wanted.item_tag is not None:
-        of_item.append(item[4].has_key(wanted.item_tag))
-    if of_item:
-        conditions.append(select(item).where(*of_item).exists())
-    return conditions
-
-
-async def _played_by(db: TenantTransaction, reference: str) -> ColumnElement[bool]:
-    """A bare name covers all its revisions."""
-    row = await find_revision(db, reference)
-    model = model_revisions.c
-    which = model.name == row.name if reference == row.name else model.id == row.id
-    return episodes.c.revision_id.in_(
-        await db.values(select(model.id).where(model.tenant_id == db.tenant_id, which))
-    )
-
-
-async def _has_status(db: TenantTransaction, status: str) -> ColumnElement[bool]:
-    if status not in ("pending", "running", "cancelled"):
-        return episodes.c.status == status
-    cancelled = evaluations.c.status == "cancelled"
-    run_ids = await db.values(
-        select(runs.c.id)
-        .join(evaluations)
-        .where(runs.c.tenant_id == db.tenant_id, runs.c.graded + runs.c.errored < runs.c.total)
-        .where(cancelled if status == "cancelled" else ~cancelled)
-    )
-    if status == "cancelled":
-        return episodes.c.status.in_(["pending", "running"]) & episodes.c.run_id.in_(run_ids)
-    practice = episodes.c.run_id.is_(None) if status == "running" else false()
-    return (episodes.c.status == status) & (episodes.c.run_id.in_(run_ids) | practice)

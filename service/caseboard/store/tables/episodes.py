@@ -13,7 +13,7 @@ from sqlalchemy import (
     Uuid,
     text,
 )
-from sqlalchemy.dialects.postgresql import ARRAY, JSONB
+from sqlalchemy.dialects.postgresql import ARRAY
 
 from caseboard.store.tables.columns import (
     created_at,
@@ -71,6 +71,8 @@ episodes = Table(
     Index(None, "tenant_id", "id"),
     Index(None, "run_id", "id"),
     Index("episodes_pending_idx", "run_id", "id", postgresql_where=text("status = 'pending'")),
+    Index(None, "case_set_id", "case_number"),
+    Index("episodes_errored_idx", "tenant_id", "id", postgresql_where=text("status = 'errored'")),
     Index("episodes_held_idx", "holder_id", postgresql_where=text("holder_id IS NOT NULL")),
     Index("episodes_due_idx", "due_at", postgresql_where=text("due_at IS NOT NULL")),
     Index(
@@ -150,8 +152,12 @@ grades = Table(
     Column("components", JSON, nullable=False),
     Column("tags", ARRAY(Text), nullable=False),
     Column("diagnoses", ARRAY(Text), nullable=False),
-    # An `episodes.findings.Findings`.
-    Column("findings", JSONB, nullable=False),
+    # An `episodes.findings.Findings`. As JSONB it would take a third more room.
+    Column("findings", JSON, nullable=False),
+    # See `episodes.search_keys`.
+    Column("search_keys", ARRAY(SmallInteger), nullable=False),
+    # Every search reads the index's list of new entries from end to end, so it is kept short (kB).
+    Index(None, "search_keys", postgresql_using="gin", postgresql_with={"gin_pending_list_limit": 512}),
     CheckConstraint("score BETWEEN 0 AND 1", name="grades_score_check"),
     info=_OF_A_READABLE_EPISODE,
 )

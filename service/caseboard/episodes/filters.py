@@ -1,0 +1,105 @@
+"""An episode filter as SQL. Each condition has an index for the values that few episodes have."""
+
+from sqlalchemy import ColumnElement, and_, exists, false, func, select
+from sqlalchemy.dialects.postgresql import JSONB
+
+from caseboard.episodes.schemas import NO_DECISION, EpisodeFilter
+from caseboard.episodes.search_keys import keys_of_filter
+from caseboard.evaluations.plan import episode_id_range
+from caseboard.models.queries import find_revision
+from caseboard.store.database import TenantTransaction
+from caseboard.store.tables.episodes import episodes, grades
+from caseboard.store.tables.evaluations import evaluations, runs
+from caseboard.store.tables.models import model_revisions
+from caseboard.store.tables.suites import case_sets
+from caseboard.suites.parts import read_parts, within
+from caseboard.suites.queries import find_suite
+from caseboard.tasks.registry import get_task
+
+_ITS_GRADE = (grades.c.episode_id == episodes.c.id) & (grades.c.grader_version == episodes.c.grader_version)
+# The second halves follow from the first, and lead Postgres to a small index.
+_IS_RUNNING = (episodes.c.status == "running") & episodes.c.holder_id.is_not(None)
+_IS_SUBMITTED = (episodes.c.status == "submitted") & episodes.c.due_at.is_not(None)
+
+
+async def conditions_of(db: TenantTransaction, wanted: EpisodeFilter) -> list[ColumnElement[bool]]:
+    """On `episodes`, for all but the filter's evaluation."""
+    conditions: list[ColumnElement[bool]] = []
+    if wanted.model is not None:
+        conditions.append(await _played_by(db, wanted.model))
+    if wanted.suite is not None:
+        conditions.append(within(episodes, read_parts((await find_suite(db, wanted.suite)).parts)))
+    if wanted.task is not None:
+        set_ids = await db.values(select(case_sets.c.id).where(case_sets.c.task_id == wanted.task))
+        if not set_ids:
+            get_task(wanted.task)  # A misspelt task is an error, not an empty list.
+        conditions.append(episodes.c.case_set_id.in_(set_ids))
+    if wanted.status is not None:
+        conditions.append(await _has_status(db, wanted.status))
+    if keys := keys_of_filter(wanted):
+        # Wrapped, or Postgres would count the keys' rarity twice and expect far too few rows.
+        passes = func.coalesce(and_(*_grade_conditions(wanted)), false())
+        conditions.append(exists().where(_ITS_GRADE, grades.c.search_keys.contains(keys), passes))
+    return conditions
+
+
+def _grade_conditions(wanted: EpisodeFilter) -> list[ColumnElement[bool]]:
+    conditions = [
+        grades.c[name] == value
+        for name in ("outcome", "solved", "grader_version")
+        if (value := getattr(wanted, name)) is not None
+    ]
+    labels = ((wanted.tag, grades.c.tags), (wanted.diagnosis, grades.c.diagnoses))
+    conditions += [column.contains([label]) for label, column in labels if label is not None]
+    findings = grades.c.findings.cast(JSONB)
+    if wanted.harm is not None:
+        conditions.append(findings["harm"].has_key(wanted.harm))
+
+    # The positions are those of `findings.StoredItem`.
+    item = func.jsonb_array_elements(findings["items"], type_=JSONB).column_valued("item")
+    of_item = []
+    if wanted.expected is not None:
+        of_item.append(item[1].astext == wanted.expected)
+    if wanted.given is not None:
+        of_item.append(func.coalesce(item[2].astext, NO_DECISION) == wanted.given)
+    if wanted.item_correct is not None:
+        of_item.append(item[3].as_boolean() == wanted.item_correct)
+    if wanted.item_tag is not None:
+        of_item.append(item[4].has_key(wanted.item_tag))
+    if of_item:
+        conditions.append(select(item).where(*of_item).exists())
+    return conditions
+
+
+async def _played_by(db: TenantTransaction, reference: str) -> ColumnElement[bool]:
+    """A bare name covers all its revisions."""
+    row = await find_revision(db, reference)
+    model = model_revisions.c
+    which = model.name == row.name if reference == row.name else model.id == row.id
+    its_runs = await db.rows(
+        select(runs.c.id, runs.c.evaluation_id)
+        .join(model_revisions)
+        .where(model.tenant_id == db.tenant_id, which)
+    )
+    if not its_runs:
+        return false()
+    # Without the bounds, a model that was last run long ago is sought among all newer episodes.
+    ids = [bound for run in its_runs for bound in episode_id_range(run.evaluation_id)]
+    return episodes.c.run_id.in_([run.id for run in its_runs]) & episodes.c.id.between(min(ids), max(ids))
+
+
+async def _has_status(db: TenantTransaction, status: str) -> ColumnElement[bool]:
+    condition = {"running": _IS_RUNNING, "submitted": _IS_SUBMITTED}.get(status, episodes.c.status == status)
+    if status not in ("pending", "running", "cancelled"):
+        return condition
+    cancelled = evaluations.c.status == "cancelled"
+    run_ids = await db.values(
+        select(runs.c.id)
+        .join(evaluations)
+        .where(runs.c.tenant_id == db.tenant_id, runs.c.graded + runs.c.errored < runs.c.total)
+        .where(cancelled if status == "cancelled" else ~cancelled)
+    )
+    if status == "cancelled":
+        return ((episodes.c.status == "pending") | _IS_RUNNING) & episodes.c.run_id.in_(run_ids)
+    practice = episodes.c.run_id.is_(None) if status == "running" else false()
+    return condition & (episodes.c.run_id.in_(run_ids) | practice)
