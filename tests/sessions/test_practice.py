@@ -74,6 +74,11 @@ async def test_scripts_side_by_side_are_told_apart_by_their_applicants(tenant):
     assert (newest["reward"], newest["info"]["unknown_ids"]) == (0, ["APP-0000-00"])
 
 
+def test_seeds_below_9000_share_no_applicant_ids():
+    task = get_task("task_1_easy")
+    assert len({task.generate(seed)["applicants"][0]["applicant_id"] for seed in range(9000)}) == 9000
+
+
 async def test_callers_do_not_reach_each_others_episodes(shared, tenant):
     episode_id = (await tenant.created("/reset"))["episode_id"]
     colleague, other = await with_role(shared, tenant, "member"), await shared.tenant()

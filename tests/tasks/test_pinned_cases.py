@@ -14,9 +14,9 @@ SEEDS = (*range(100), 2**32, 2**256 - 1)
 
 # For each task and version: the cases, then the prompts.
 DIGESTS = {
-    ("task_1_easy", 1): ("4f174e2107cd1bb5", "653545f43cb94ed3"),
-    ("task_2_medium", 1): ("fd891a8c40d12549", "968b39373e55c481"),
-    ("task_3_hard", 1): ("c55ec21a2b1018f1", "33436aa43d236b34"),
+    ("task_1_easy", 1): ("b148ecbee500d537", "831ab05cd0e888ff"),
+    ("task_2_medium", 1): ("e61e2dc2c5f8dd0c", "d5a5e3a89d4eb57d"),
+    ("task_3_hard", 1): ("b62df871ec90288b", "161f541e79ff857d"),
     ("claim_settlement", 1): ("090bfd44bc72e0a3", "3beca17a22f249ef"),
 }
 

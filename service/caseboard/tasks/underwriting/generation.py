@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from caseboard.tasks.contract import Case, Json
-from caseboard.tasks.dice import Dice
+from caseboard.tasks.dice import Dice, hash_key
 from caseboard.tasks.underwriting.solution import RISK_CAP, eligible, read_files
 
 # An applicant is drawn from traits, which name the rules that it triggers. With none, it is approvable.
@@ -11,10 +11,23 @@ Traits = tuple[str, ...]
 
 _ESCALATIONS = ("fraud_flag", "thin_file", "prior_default", "borderline_dti")
 _REJECTIONS = ("dti_over_limit", "credit_below_minimum", "ltv_over_limit")
+_FIRST_BATCH, _BATCHES = 1000, 9000
+# Shares no factor with the number of batches, and so visits each once.
+_BATCH_STRIDE = 5563
 # Repeats make a band more likely.
 _APPROVABLE_DTI = ("low", "low", "priced", "priced", "high")
 _APPROVABLE_CREDIT = ((620, 679), (680, 719), (720, 800), (720, 800))
 _EMPLOYMENT = ("salaried", "salaried", "salaried", "salaried", "self_employed", "contract")
+
+
+def set_ids_apart(case: Case, task_id: str, seed: int) -> Case:
+    """A step with no episode id is matched by its applicants, so the seeds that people pick share none."""
+    if seed >= _BATCHES:
+        return case
+    batch = _FIRST_BATCH + (hash_key(task_id) + seed * _BATCH_STRIDE) % _BATCHES
+    for position, applicant in enumerate(case["applicants"]):
+        applicant["applicant_id"] = _applicant_id(batch, position)
+    return case
 
 
 def draw_single(dice: Dice) -> Case:
@@ -57,10 +70,14 @@ def _escalation(dice: Dice, reason: str) -> Traits:
     return (reason, dice.pick(_REJECTIONS + _ESCALATIONS)) if dice.chance(0.4) else (reason,)
 
 
+def _applicant_id(batch: int, position: int) -> str:
+    return f"APP-{batch}-{position:02}"
+
+
 def _applicants(dice: Dice, everyone: Sequence[Traits]) -> list[dict[str, Json]]:
-    batch = dice.between(1000, 9999)
+    batch = dice.between(_FIRST_BATCH, _FIRST_BATCH + _BATCHES - 1)
     return [
-        _applicant(dice, f"APP-{batch}-{position:02}", traits)
+        _applicant(dice, _applicant_id(batch, position), traits)
         for position, traits in enumerate(dice.shuffled(everyone))
     ]
 

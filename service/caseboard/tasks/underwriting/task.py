@@ -37,10 +37,16 @@ class Underwriting(Task):
     strategies = MappingProxyType(STRATEGIES)
 
     @abstractmethod
+    def _draw(self, dice: Dice) -> Case: ...
+
+    @abstractmethod
     def _components(self, marks: Sequence[Mark], limits: Limits | None) -> dict[str, float]: ...
 
     def _limits(self, case: Case) -> Limits | None:
         return None
+
+    def generate(self, seed: int) -> Case:
+        return generation.set_ids_apart(self._draw(Dice(self.id, self.version, seed)), self.id, seed)
 
     def context(self, case: Case) -> dict[str, Json]:
         return {"applicants": case["applicants"], "policy": self.policy}
@@ -122,8 +128,8 @@ class SingleApplicant(Underwriting):
     difficulty = "easy"
     weights = MappingProxyType({"decision": 0.50, "rate": 0.25, "flag_recall": 0.20, "flag_precision": 0.05})
 
-    def generate(self, seed: int) -> Case:
-        return generation.draw_single(Dice(self.id, self.version, seed))
+    def _draw(self, dice: Dice) -> Case:
+        return generation.draw_single(dice)
 
     def _components(self, marks: Sequence[Mark], limits: Limits | None) -> dict[str, float]:
         return scoring.score_single(marks)
@@ -147,8 +153,8 @@ class Portfolio(Underwriting):
     )
     tag_shares = MappingProxyType({"budget_binds": (0.30, 0.60), "risk_cap_binds": (0.15, 1.0)})
 
-    def generate(self, seed: int) -> Case:
-        return generation.draw_portfolio(Dice(self.id, self.version, seed))
+    def _draw(self, dice: Dice) -> Case:
+        return generation.draw_portfolio(dice)
 
     def context(self, case: Case) -> dict[str, Json]:
         return super().context(case) | solution.stated_limits(case)
@@ -183,8 +189,8 @@ class EdgeCaseBatch(Underwriting):
         dict.fromkeys(("fraud_flag", "thin_file", "borderline_dti_alone"), (1.0, 1.0))
     )
 
-    def generate(self, seed: int) -> Case:
-        return generation.draw_batch(Dice(self.id, self.version, seed))
+    def _draw(self, dice: Dice) -> Case:
+        return generation.draw_batch(dice)
 
     def _components(self, marks: Sequence[Mark], limits: Limits | None) -> dict[str, float]:
         return scoring.score_batch(marks)
