@@ -96,7 +96,7 @@ async def step_practice(db: TenantTransaction, player: Player, position: Positio
     await _refuse_ranked_case(db, player, position.handle)
     after = await take_step(db, position, turn, hold_seconds=EXPIRY_SECONDS)
     if after is None:
-        message = "Another request took this step at the same moment, and its answer stands."
+        message = "Another request has taken this step, or the episode has expired."
         raise CaseboardError(message, code="already_answered")
     return after
 
