@@ -96,7 +96,7 @@ class Databases:
 
 
 class Deployment:
-    """`services` reaches the same storage from the test's own process."""
+    """`services` reaches the same storage from the process of the test."""
 
     def __init__(self, folder, settings):
         self.folder = folder

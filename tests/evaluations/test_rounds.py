@@ -1,0 +1,69 @@
+"""A batch's loop, run in this process so that its transactions can be watched and broken."""
+
+import asyncio
+from contextlib import asynccontextmanager
+
+import pytest
+from sqlalchemy import event
+
+from caseboard.store.database import DatabaseUnavailable
+from caseboard_workers.rollout.loop import Rollout
+from caseboard_workers.worker import work
+from tests.support.fake_provider import Error
+
+
+@pytest.fixture
+async def deployment(deploy):
+    deployment, stop = await deploy(workers=0), asyncio.Event()
+    worker = asyncio.create_task(work(deployment.services, stop))
+    yield deployment
+    stop.set()
+    await worker
+
+
+async def test_a_commit_that_only_seemed_to_fail_loses_and_repeats_nothing(deployment, provider, monkeypatch):
+    database, exchange, rounds = deployment.services.database, Rollout._exchange, []
+    system = database.system
+
+    async def counted_exchange(self, db):
+        rounds.append(db)
+        return await exchange(self, db)
+
+    @asynccontextmanager
+    async def loses_every_other_answer():
+        async with system() as db:
+            yield db
+        if db in rounds[1::2]:
+            raise DatabaseUnavailable("The connection broke after the commit.")
+
+    monkeypatch.setattr(Rollout, "_exchange", counted_exchange)
+    monkeypatch.setattr(database, "system", loses_every_other_answer)
+    provider.respond = lambda request: Error(500) if request.number == 3 else "{}"
+    tenant = await deployment.tenant()
+    await tenant.add_model(provider, max_concurrency=8)
+
+    evaluation = await tenant.evaluate("fake", seeds=40)
+
+    assert len(rounds) > 10
+    assert (evaluation["status"], len(provider.requests)) == ("completed", 41)
+    assert (evaluation["usage"]["calls"], evaluation["usage"]["unconfirmed_calls"]) == (41, 0)
+
+
+async def test_statements_are_spent_on_rounds_and_not_on_episodes(deployment, monkeypatch):
+    exchange, rounds, statements = Rollout._exchange, [], []
+
+    async def counted_exchange(self, db):
+        made = []
+        event.listen(
+            db.connection.sync_connection, "before_cursor_execute", lambda *args: made.append(args[2])
+        )
+        rounds.append(await exchange(self, db))
+        statements.append(len(made))
+        return rounds[-1]
+
+    monkeypatch.setattr(Rollout, "_exchange", counted_exchange)
+
+    await (await deployment.tenant()).evaluate("baseline/naive", seeds=2000)
+
+    assert max(statements) <= 9
+    assert max(len(each.landed) for each in rounds) == 128
