@@ -4,6 +4,7 @@ Memory changes only after a commit, so a round that fails is simply played again
 """
 
 import asyncio
+import time
 from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
@@ -133,13 +134,16 @@ class Rollout:
 
     async def _round(self) -> float:
         """Returns how long the next round can wait, if no call lands."""
-        hand, tenant_id = self._hand, self._batch.tenant_id
+        hand, tenant_id, began = self._hand, self._batch.tenant_id, time.monotonic()
         try:
             async with self._database.system() as db:
                 done = await self._exchange(db)
             if done is None:
                 self._lost = True
                 return 0
+            if time.monotonic() - began > self._settings.lease_seconds:
+                # Another worker may have these episodes by now, so the grant is not to be used.
+                raise DatabaseUnavailable("The round outlasted its lease.")
             for call_id in done.admission.call_ids:
                 self._flights.launch(call_id, hand.ready.popleft(), done.admission.now)
                 self._borrowed -= 1

@@ -1,0 +1,127 @@
+import statistics
+
+import pytest
+
+from caseboard.stats.intervals import Moments, mean_interval
+from tests.support.answers import right_answers
+from tests.support.gate import Gate
+from tests.support.tenant import until
+
+TWO_TASKS = ["task_1_easy", "claim_settlement"]
+
+
+async def suite_board(tenant, suite, **query):
+    board = await tenant.read("/v1/leaderboard", suite=suite, **query)
+    return {entry["model"]: entry for entry in board["entries"]}
+
+
+async def test_repeats_are_averaged_within_a_case_before_the_interval(tenant, provider):
+    answers = right_answers(10)
+    always, seen = list(answers)[:4], set()
+
+    def right_at_first(request):
+        is_right = request.prompt in always or request.prompt not in seen
+        seen.add(request.prompt)
+        return answers[request.prompt] if is_right else "No idea."
+
+    provider.respond = right_at_first
+    await tenant.add_model(provider)
+
+    entry = (await tenant.board((await tenant.evaluate("fake", seeds=10, repeats=4))["id"]))["fake"]
+
+    means = [1] * 4 + [0.25] * 6
+    assert (entry["score"], entry["solved"], entry["tasks"]["task_1_easy"]["cases"]) == (0.55, 0.55, 10)
+    assert entry["interval"] == pytest.approx(mean_interval([Moments(10, 0.55, statistics.variance(means))]))
+
+
+async def test_a_case_that_was_run_more_often_weighs_no_more(tenant, provider):
+    answers = right_answers(1)
+    provider.respond = lambda request: answers.get(request.prompt, "No idea.")
+    await tenant.add_model(provider)
+
+    await tenant.evaluate("fake", seeds=1, repeats=9)
+    suite = (await tenant.evaluate("fake", seeds=2))["suite"]
+
+    entry = (await suite_board(tenant, suite))["fake"]
+    assert (entry["score"], entry["episodes"]) == (0.5, 11)
+
+
+async def test_a_perfect_score_on_a_few_cases_is_not_ranked(tenant):
+    await tenant.evaluate("baseline/rules", seeds=3)
+    suite = (await tenant.evaluate("baseline/cautious", seeds=200))["suite"]
+
+    board = await suite_board(tenant, suite)
+
+    assert [(name, entry["rank"], entry["coverage"]) for name, entry in board.items()] == [
+        ("baseline/cautious", 1, 1),
+        ("baseline/rules", None, 0.015),
+    ]
+    assert board["baseline/rules"]["unranked_reason"] == "3 of 200 cases are graded."
+
+
+async def test_a_suites_board_joins_evaluations_and_leaves_other_cases_out(tenant):
+    await tenant.created("/v1/suites", name="some", tasks=TWO_TASKS, seeds=[1, 5])
+    await tenant.evaluate("baseline/naive", tasks=TWO_TASKS[:1], seeds=8)
+
+    half = (await suite_board(tenant, "some"))["baseline/naive"]
+    assert (half["score"], half["coverage"], half["rank"]) == (None, 0.5, None)
+    assert (await suite_board(tenant, "some", task=TWO_TASKS[0]))["baseline/naive"]["rank"] == 1
+
+    await tenant.evaluate("baseline/naive", tasks=TWO_TASKS[1:], seeds=[5, 1, 7])
+    whole = (await suite_board(tenant, "some"))["baseline/naive"]
+    scores = [row["score"] for row in await tenant.episodes() if row["seed"] in (1, 5)]
+    assert (whole["episodes"], whole["rank"], whole["score"]) == (
+        4,
+        1,
+        pytest.approx(statistics.mean(scores)),
+    )
+
+
+async def test_a_board_follows_a_run_and_is_exact_once_that_is_completed(tenant, provider):
+    provider.respond = gate = Gate(free=10)
+    await tenant.add_model(provider)
+    evaluation_id = await tenant.submit("fake", seeds=30)
+    suite = (await tenant.evaluation(evaluation_id))["suite"]
+
+    async def shows_ten():
+        return (await tenant.board(evaluation_id))["fake"]["episodes"] == 10
+
+    await until(shows_ten)
+    await suite_board(tenant, suite)
+    gate.open()
+    await tenant.wait(evaluation_id)
+
+    assert (await tenant.board(evaluation_id))["fake"]["episodes"] == 30
+    assert (await suite_board(tenant, suite))["fake"]["episodes"] == 30
+
+
+async def test_an_unchanged_board_answers_304(tenant):
+    path = f"/v1/leaderboard?suite={(await tenant.evaluate('baseline/rules'))['suite']}"
+    seen = {"If-None-Match": (await tenant.get(path)).headers["ETag"]}
+
+    await tenant.evaluate("baseline/naive", tasks=["claim_settlement"])
+    unchanged = await tenant.get(path, headers=seen)
+    await tenant.evaluate("baseline/naive")
+
+    assert (unchanged.status_code, unchanged.content) == (304, b"")
+    assert (await tenant.get(path, headers=seen)).status_code == 200
+
+
+async def test_an_archived_model_leaves_the_suites_board_until_it_is_added_again(tenant, provider):
+    await tenant.add_model(provider)
+    evaluation = await tenant.evaluate("fake")
+    assert list(await suite_board(tenant, evaluation["suite"])) == ["fake"]
+
+    await tenant.delete("/v1/models/fake")
+    assert await suite_board(tenant, evaluation["suite"]) == {}
+    assert list(await tenant.board(evaluation["id"])) == ["fake"]
+
+    await tenant.add_model(provider)
+    assert list(await suite_board(tenant, evaluation["suite"])) == ["fake"]
+
+
+async def test_another_tenants_results_never_appear(shared, tenant):
+    await tenant.evaluate("baseline/rules", tasks=None, seeds=2)
+
+    assert await suite_board(await shared.tenant(), "standard") == {}
+    assert list(await suite_board(tenant, "standard")) == ["baseline/rules"]
