@@ -55,7 +55,8 @@ async def audit(
                 SELECT id,
                     ARRAY(SELECT reply FROM submissions WHERE episode_id = e.id) AS replies,
                     (SELECT count(*) FROM grades WHERE episode_id = e.id) AS grades,
-                    (SELECT count(*) FROM failed_calls WHERE episode_id = e.id AND cost_microusd > 0) AS charged
+                    (SELECT count(*) FROM failed_calls WHERE episode_id = e.id AND cost_microusd > 0)
+                        AS charged
                 FROM episodes AS e
                 """
             )

@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from benchmarks.chaos.faults import FAULTS, Target
 from benchmarks.chaos.provider import CALM, PRICED, STORMY, Script
 from caseboard.local.home import prepare_home
 from caseboard.local.stack import running_stack
+from caseboard.settings import Settings
 from caseboard.store.database import Database, DatabaseUnavailable, create_engine
 from caseboard.store.queue import Queue
 from caseboard.tasks.registry import STANDARD_TASK_IDS
@@ -24,6 +26,7 @@ from tests.support.fake_provider import FakeProvider
 from tests.support.tenant import Tenant, until
 
 CALL_TIMEOUT_SECONDS = 5
+LEASE = timedelta(seconds=Settings.model_fields["lease_seconds"].default)
 
 
 async def run_campaign(
@@ -95,12 +98,9 @@ class _Watch:
         await self._holds("SELECT count(DISTINCT worker_id) = 2 FROM batches WHERE started AND slots > 0")
 
     async def recovery(self) -> None:
-        """Every lease has been renewed or taken over, a call granted after that is graded, and the API answers."""
+        """Every lease is renewed or taken over, a call made after that is graded, and the API answers."""
         began = await self._holds("SELECT now()")
-        await self._holds(
-            "SELECT NOT EXISTS (SELECT FROM batches WHERE expires_at < CAST(:began AS timestamptz) + interval '8 s')",
-            began=began,
-        )
+        await self._holds("SELECT NOT EXISTS (SELECT FROM batches WHERE expires_at < :at)", at=began + LEASE)
         renewed = await self._holds("SELECT now()")
         await self._holds(
             """

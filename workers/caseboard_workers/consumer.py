@@ -8,16 +8,28 @@ import structlog
 from arq.worker import Function, Worker, func
 from redis.exceptions import RedisError
 
-from caseboard.store.queue import connect_redis, decode_job, encode_job
+from caseboard.store.queue import connect_redis, decode_job, doorbell, encode_job
 from caseboard_workers.background import attempt
 from caseboard_workers.jobs import JOB_NAMES, Jobs
 
-POLL_SECONDS = 0.02
+BUSY_POLL_SECONDS = 0.02
+IDLE_POLL_SECONDS = 1
 JOB_TIMEOUT_SECONDS = 60
 RECONNECT_SECONDS = 0.25
 REDIS_TIMEOUT_SECONDS = 10
 
 log = structlog.get_logger()
+
+
+class _DoorbellWorker(Worker):
+    async def _poll_iteration(self) -> None:
+        await super()._poll_iteration()
+        if self.tasks:
+            await asyncio.wait(
+                self.tasks.values(), timeout=BUSY_POLL_SECONDS, return_when=asyncio.FIRST_COMPLETED
+            )
+        else:
+            await self.pool.execute_command("BLPOP", doorbell(self.queue_name), IDLE_POLL_SECONDS)  # type: ignore[no-untyped-call]
 
 
 class Consumer:
@@ -49,14 +61,14 @@ class Consumer:
             await self._redis.aclose(close_connection_pool=True)
 
     def _new_worker(self) -> Worker:
-        return Worker(
+        return _DoorbellWorker(
             self._functions,
             queue_name=self._queue,
             redis_pool=self._redis,
             handle_signals=False,
             max_jobs=self._max_jobs,
             queue_read_limit=1000,
-            poll_delay=POLL_SECONDS,
+            poll_delay=0,
             job_timeout=JOB_TIMEOUT_SECONDS,
             keep_result=0,
             max_tries=1,

@@ -30,5 +30,7 @@ def nests_deeper_than(value: Any, levels: int) -> bool:
         containers = [item for item in layer if isinstance(item, dict | list)]
         if not containers:
             return False
-        layer = [inner for item in containers for inner in (item.values() if isinstance(item, dict) else item)]
+        layer = [
+            inner for item in containers for inner in (item.values() if isinstance(item, dict) else item)
+        ]
     return True

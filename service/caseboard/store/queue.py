@@ -19,6 +19,9 @@ from caseboard.errors import Invalid
 SHARED_QUEUE = "caseboard:jobs"
 SEND_TIMEOUT_SECONDS = 1
 JOB_LIFETIME_SECONDS = 3600
+# arq leaves a job alone until its time has come by the worker's clock, which may be behind ours.
+CLOCK_SKEW_MS = 60_000
+MOST_RINGS = 8
 
 log = structlog.get_logger()
 encode_job = msgspec.msgpack.Encoder(enc_hook=repr).encode
@@ -33,6 +36,11 @@ class Job(msgspec.Struct, frozen=True):
 
 def worker_queue(worker_id: UUID) -> str:
     return f"caseboard:worker:{worker_id}"
+
+
+def doorbell(queue: str) -> str:
+    """A list that idle workers block on, so that they need not poll."""
+    return f"{queue}:doorbell"
 
 
 def connect_redis(url: str, **options: Any) -> ArqRedis:
@@ -57,7 +65,9 @@ class Queue:
                     job_id = uuid4().hex
                     payload = serialize_job(job.name, job.args, {}, None, now_ms, serializer=encode_job)
                     pipeline.set(job_key_prefix + job_id, payload, ex=JOB_LIFETIME_SECONDS)
-                    pipeline.zadd(job.queue, {job_id: now_ms})
+                    pipeline.zadd(job.queue, {job_id: now_ms - CLOCK_SKEW_MS})
+                for bell in {doorbell(job.queue) for job in jobs}:
+                    pipeline.lpush(bell, 1).ltrim(bell, 0, MOST_RINGS - 1).expire(bell, JOB_LIFETIME_SECONDS)
                 await pipeline.execute()
         except (RedisError, OSError) as error:
             log.warning("jobs left to the sweep", jobs=len(jobs), error=repr(error))
