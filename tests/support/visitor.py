@@ -3,6 +3,8 @@
 import re
 from html import unescape
 
+from tests.support.tenant import until
+
 MARKUP = '<script>alert("x")</script><img src=x onerror=alert(1)>'
 
 
@@ -29,7 +31,11 @@ class Visitor:
         self.csrf = None
 
     async def open(self, path, /, **query):
-        page = await self.http.get(path, params=query or None)
+        async def settled():
+            page = await self.http.get(path, params=query or None)
+            return "This board is being built" not in page.text and page
+
+        page = await until(settled)
         assert page.status_code == 200, text_of(page)
         return self._remember(page)
 

@@ -89,8 +89,7 @@ async def test_an_episode_of_every_task_shows_its_case_and_working(visitor, tena
         tools = [call["name"] for call in episode["observation"].get("tool_results", [])]
         for part in [formats.score(row["score"]), *episode["working"], *tools]:
             assert part in text
-        for item in episode["items"]:
-            assert text.count(item["id"]) >= 1
+        assert text.count(" Wrong ") == sum(not item["correct"] for item in episode["items"])
 
 
 async def test_errors_are_grouped_on_the_page_but_not_for_a_poll(visitor, tenant, provider):

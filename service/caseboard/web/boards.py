@@ -49,5 +49,10 @@ def leader(entries: list[Entry]) -> Entry | None:
     return next((entry for entry in entries if entry.rank and entry.source != "baseline"), None)
 
 
+def best_for_less(entries: list[Entry], than: Entry) -> Entry | None:
+    price = than.cost_per_episode_usd or 0
+    return next((each for each in entries if each.on_frontier and (each.cost_per_episode_usd or 0) < price), None)
+
+
 def _negative(value: float | None) -> float | None:
     return None if value is None else -value

@@ -40,7 +40,8 @@ def axis(values: Iterable[float], most_steps: int = 5) -> Axis:
         first, last = math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9)
         if last - first <= most_steps:
             break
-    first = min(first, last - 1)
+    if first == last:
+        first, last = (first - 1, last) if first else (0, 1)
     ticks = [round(index * step, 6) for index in range(first, last + 1)]
     return Axis(ticks[0], ticks[-1], ticks)
 

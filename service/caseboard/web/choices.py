@@ -5,14 +5,16 @@ from caseboard.models.queries import list_models
 from caseboard.models.schemas import Model
 from caseboard.pages import MAX_LIMIT, Paging
 from caseboard.store.database import TenantTransaction
-from caseboard.suites.queries import DEFAULT_SUITE, list_suites
+from caseboard.suites.queries import BUILT_IN, CONTENT_PREFIX, DEFAULT_SUITE, list_suites
 from caseboard.suites.schemas import Suite
 
 ALL = Paging(MAX_LIMIT)
 
 
 async def suite_choices(db: TenantTransaction) -> list[Suite]:
-    return (await list_suites(db, ALL)).data
+    """Built-in ones first, and those named by their content last."""
+    suites = (await list_suites(db, ALL)).data
+    return sorted(suites, key=lambda suite: (suite.name != DEFAULT_SUITE, suite.name not in BUILT_IN, suite.name.startswith(CONTENT_PREFIX)))
 
 
 async def model_choices(db: TenantTransaction) -> list[Model]:

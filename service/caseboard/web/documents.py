@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from caseboard.episodes.schemas import Episode, GradedItem
 
-_LONGEST_FACT = 70
+_LONGEST_FACT = 36
 _LONGEST_OPEN_TEXT = 600
 
 Shape = Literal["fact", "text", "long_text", "table", "list", "record"]

@@ -17,7 +17,7 @@ def render_failure(request: AnyRequest, error: Exception) -> Response[Any]:
         return render_problem(request, error)
     known = as_caseboard_error(request, error)
     if known.status == HTTPStatus.UNAUTHORIZED and "text/html" in request.headers.get("Accept", ""):
-        wanted = link(path, **request.query_params.dict()) if request.method == "GET" else None
+        wanted = f"{path}?{request.url.query}".rstrip("?") if request.method == "GET" else None
         return redirect(link("/ui/sign-in", next=wanted))
     page = render(
         request, "failure", status=known.status, failure=known, title=HTTPStatus(known.status).phrase

@@ -107,7 +107,10 @@ def render(request: AnyRequest, template: str, /, *, status: int = 200, **values
         "here": lambda **changes: link(request.url.path, **{**request.query_params.dict(), **changes}),
         "error": None,
     }
-    text = _templates.get_template(f"{template}.html").render(frame | values)
+    return html(_templates.get_template(f"{template}.html").render(frame | values), status)
+
+
+def html(text: str, status: int = 200) -> Html:
     return Response(text, status_code=status, media_type=MediaType.HTML, headers=HEADERS)
 
 

@@ -24,6 +24,7 @@ _DOLLAR_FIELDS = frozenset(
 
 
 def words(code: str) -> str:
+    code = code.replace("pre_existing", "pre-existing").replace("self_", "self-")
     return sentence(" ".join(_ABBREVIATIONS.get(word, word) for word in code.removesuffix("_usd").split("_")))
 
 
@@ -103,4 +104,7 @@ def case_name(row: EpisodeRow | CaseDifference) -> str:
 
 def unit_cost(entry: Entry) -> str:
     cost = entry.cost_per_episode_usd
-    return "Free" if cost == 0 else formats.dollars(None if cost is None else cost * COSTED_EPISODES)
+    if not cost:
+        return formats.UNKNOWN if cost is None else "Free"
+    usd = cost * COSTED_EPISODES
+    return f"${usd:,.2f}" if usd >= 0.01 else formats.dollars(usd)

@@ -10,13 +10,14 @@ from msgspec import Struct
 
 from caseboard.api import openapi
 from caseboard.api.access import PUBLIC
-from caseboard.api.context import WithContext
-from caseboard.web.rendering import Html, render
+from caseboard.api.context import AnyRequest, WithContext
+from caseboard.web.rendering import Html, html, render
 
 _LIMITS = {
-    "minimum": "at least {:,}",
-    "exclusiveMinimum": "over {:,}",
-    "maximum": "at most {:,}",
+    "minimum": "at least {:,.16g}",
+    "exclusiveMinimum": "over {:,.16g}",
+    "exclusiveMaximum": "under {:,.16g}",
+    "maximum": "at most {:,.16g}",
     "maxLength": "up to {:,} characters",
     "maxItems": "up to {:,} items",
     "pattern": "matching {}",
@@ -32,9 +33,17 @@ class Operation(Struct):
 
 @get("/docs", opt=PUBLIC, include_in_schema=False)
 async def show_reference(context: WithContext) -> Html:
-    document = openapi.document(context.request.app)
+    state = context.request.app.state
+    # Anyone may ask, and the answer never changes.
+    if "reference" not in state:
+        state.reference = _render(context.request).content
+    return html(state.reference)
+
+
+def _render(request: AnyRequest) -> Html:
+    document = openapi.document(request.app)
     return render(
-        context.request,
+        request,
         "reference",
         groups=_operations_by_tag(document),
         schemas=document["components"]["schemas"],

@@ -12,7 +12,7 @@ from caseboard.web import sign_ins
 from caseboard.web.forms import form_of, query_of
 from caseboard.web.rendering import Html, redirect, render
 
-_OWN_PAGE = re.compile(r"/ui(/[\w/-]*)?(\?[!-~]*)?", re.ASCII)
+_OWN_PAGE = re.compile(r"(?!.*/\.\./)/ui(/[\w/@.-]*)?(\?[!-~]*)?", re.ASCII)
 
 
 @get("/sign-in", opt=PUBLIC)

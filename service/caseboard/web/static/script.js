@@ -72,6 +72,8 @@ async function poll() {
     if (!page) continue;
     const fresh = page.querySelector("main").dataset;
     if (fresh.state !== main.dataset.state) return location.replace(url);
+    // A swap in the middle of a click or a selection would undo it.
+    if (main.matches(":active") || !getSelection().isCollapsed) continue;
     swapLiveParts(page);
     showPace();
     seconds = fresh.poll;
