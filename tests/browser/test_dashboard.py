@@ -3,6 +3,7 @@ import asyncio
 import pytest
 from playwright.async_api import expect
 
+from tests.support.uploads import CLAIM_LINE, as_csv, as_zip, picture
 from tests.support.visitor import MARKUP
 
 pytestmark = pytest.mark.browser
@@ -98,3 +99,20 @@ async def test_no_page_is_wider_than_a_phone(page, tenant, provider):
     ]:
         await page.goto(path)
         assert await page.evaluate("document.documentElement.scrollWidth") == 360, path
+
+
+async def test_an_uploaded_claim_is_shown_with_its_photo(page, tenant):
+    content = as_zip({"claims.csv": as_csv(CLAIM_LINE | {"photos": "roof.jpg"}), "roof.jpg": picture()})
+    await page.goto("/ui/datasets")
+    await page.locator("input[name=name]").fill("claims")
+    await page.get_by_label("Task").select_option("claim_settlement")
+    await page.get_by_label("File").set_input_files(
+        {"name": "c.zip", "mimeType": "application/zip", "buffer": content}
+    )
+    await page.get_by_role("button", name="Upload").click()
+    await expect(page.get_by_role("heading", name="claims, version 1")).to_be_visible()
+    await tenant.evaluate("baseline/rules", suite="claims")
+    await page.goto(f"/ui/episodes/{(await tenant.episodes())[0]['id']}")
+    photo = page.get_by_alt_text("Photo 1 of the case")
+    await photo.scroll_into_view_if_needed()
+    await expect(photo).to_have_js_property("naturalWidth", 40)

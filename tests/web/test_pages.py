@@ -2,6 +2,7 @@ import re
 
 from caseboard.cli import formats
 from tests.support.fake_provider import Answer, Error
+from tests.support.sharing import enter, publish
 from tests.support.visitor import MARKUP, links, text_of
 
 PRICED = {"price": {"input_per_million": 1, "output_per_million": 2}, "params": {"max_tokens": 100}}
@@ -147,3 +148,12 @@ async def test_the_reference_covers_the_document_with_nothing_from_outside(stran
         assert all(f"{method.upper()} {path} " in text for method in methods)
     assert {href[1:] for href in links(page, "#")} <= set(re.findall(r'id="([^"]+)"', page.text))
     assert all(url[0] in "/#" for url in re.findall(r'(?:href|src)="([^"]*)"', page.text))
+
+
+async def test_an_entrant_to_a_hidden_suite_meets_no_dead_link(shared, visitor, tenant):
+    name = await publish(await shared.tenant(), hidden=True)
+    evaluation = await enter(tenant, name, "baseline/naive")
+    for page in (await visitor.open("/ui"), await visitor.open(f"/ui/evaluations/{evaluation['id']}")):
+        assert "baseline/naive" in text_of(page)
+        for href in {href for href in links(page, "/ui") if "sort=" not in href and "/static/" not in href}:
+            assert 'role="alert"' not in (await visitor.open(href)).text, href

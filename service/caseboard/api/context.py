@@ -61,7 +61,7 @@ class Context:
     async def once(
         self, db: Db, kind: type[Created], create: Callable[[Db], Awaitable[Created]], key: str | None = None
     ) -> Created:
-        """Create something, unless a request with the same Idempotency-Key (or a form's `key`) already has."""
+        """Create something, unless a request with the same Idempotency-Key (or `key`) already has."""
         key = key or self.request.headers.get("Idempotency-Key")
         if not key:
             return self._noted(await create(db))

@@ -51,7 +51,9 @@ def leader(entries: list[Entry]) -> Entry | None:
 
 def best_for_less(entries: list[Entry], than: Entry) -> Entry | None:
     price = than.cost_per_episode_usd or 0
-    return next((each for each in entries if each.on_frontier and (each.cost_per_episode_usd or 0) < price), None)
+    return next(
+        (each for each in entries if each.on_frontier and (each.cost_per_episode_usd or 0) < price), None
+    )
 
 
 def _negative(value: float | None) -> float | None:

@@ -14,7 +14,14 @@ ALL = Paging(MAX_LIMIT)
 async def suite_choices(db: TenantTransaction) -> list[Suite]:
     """Built-in ones first, and those named by their content last."""
     suites = (await list_suites(db, ALL)).data
-    return sorted(suites, key=lambda suite: (suite.name != DEFAULT_SUITE, suite.name not in BUILT_IN, suite.name.startswith(CONTENT_PREFIX)))
+    return sorted(
+        suites,
+        key=lambda suite: (
+            suite.name != DEFAULT_SUITE,
+            suite.name not in BUILT_IN,
+            suite.name.startswith(CONTENT_PREFIX),
+        ),
+    )
 
 
 async def model_choices(db: TenantTransaction) -> list[Model]:

@@ -71,7 +71,7 @@ class Marking(Struct):
 
 
 def marking(episode: Episode) -> Marking:
-    """Fields that hold a record for each item go on the item's line, and the rest stand for the whole case."""
+    """A field with a record for each item goes on the lines. The rest stand for the whole case."""
     given, expected = episode.action or {}, episode.expected or {}
     lines, itemised = [], {"task_id"}
     for item in episode.items:
