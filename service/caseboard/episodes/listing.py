@@ -37,7 +37,9 @@ async def list_episodes(db: TenantTransaction, wanted: EpisodeFilter, paging: Pa
 
 async def find_episodes(db: TenantTransaction, wanted: EpisodeFilter, paging: Paging) -> Sequence[AnyRow]:
     """Rows of `episodes`, one more than the page holds."""
-    search = await page_search(db, wanted, paging)
+    search = await _page_search(db, wanted, paging)
+    # A merge join would read the grades from the very first, whichever page is wanted.
+    await db.execute("SET LOCAL enable_mergejoin = off")
     # Row-level security keeps Postgres from using the index of search keys. It still guards the rows.
     async with db.unconfined():
         ids = await db.values(search)
@@ -47,7 +49,7 @@ async def find_episodes(db: TenantTransaction, wanted: EpisodeFilter, paging: Pa
     )
 
 
-async def page_search(db: TenantTransaction, wanted: EpisodeFilter, paging: Paging) -> AnySelect:
+async def _page_search(db: TenantTransaction, wanted: EpisodeFilter, paging: Paging) -> AnySelect:
     """The query for the ids of a page."""
     query = select(episodes.c.id).where(
         episodes.c.tenant_id == db.tenant_id, ~episodes.c.scores_only, *await conditions_of(db, wanted)
