@@ -116,7 +116,7 @@ def find_environment(name: str) -> Environment:
 def _schema(kind: type) -> dict[str, Any]:
     """With the type itself at the top, where clients look for its properties."""
     _, definitions = msgspec.json.schema_components([kind])
-    schema = definitions.pop(kind.__name__)
+    schema: dict[str, Any] = definitions.pop(kind.__name__)
     return schema | ({"$defs": definitions} if definitions else {})
 
 
