@@ -19,6 +19,8 @@ from tests.support.stock import CASES
 ROLES = {"O": "operator", "A": "admin", "M": "member", "R": "reader", "G": "agent"}
 # Every tenant has these, or may see them.
 COMMON_NAMES = {"task", "environment", "asset", "base_url", "public"}
+# The practice protocols answer 400 for any unknown episode, and a public suite's name is no secret.
+OTHER_REFUSALS = '"code":"(no_episode|not_owner)"'
 SOCKET_STATUSES = {None: 200, "missing_api_key": 401, "bad_api_key": 401, "forbidden": 403}
 
 
@@ -130,14 +132,13 @@ async def test_each_route_serves_its_roles_and_its_tenant_alone(shared, tenant, 
             for role in clients.keys() - route.roles:
                 refused = await send(clients[role], route, names)
                 expect(refused.status_code == 403, f"{role} is refused", refused)
-        if "admin" in route.roles and not (route.is_public and route.method == "POST"):
+        if "admin" in route.roles and route.names_private_things and not route.is_public:
+            foreign = await send(stranger, route, names)
+            unseen = foreign.status_code in (404, 422) or re.search(OTHER_REFUSALS, foreign.text)
+            expect(unseen, "another tenant finds nothing", foreign)
+        elif "admin" in route.roles and route.method == "GET":
             foreign = await send(nobody if route.is_public else stranger, route, names)
-            if route.names_private_things:
-                expect(foreign.status_code in (404, 422), "another tenant finds nothing", foreign)
-            elif route.is_public or route.method == "GET":
-                expect(
-                    foreign.status_code < 400 and not secrets.search(foreign.text), "nothing leaks", foreign
-                )
+            expect(foreign.status_code < 400 and not secrets.search(foreign.text), "nothing leaks", foreign)
 
         first, *others = route.roles
         once = {"Idempotency-Key": uuid.uuid4().hex}

@@ -69,7 +69,9 @@ class RateLimits:
         counter = f"caseboard:requests:{name}"
         try:
             async with asyncio.timeout(REDIS_TIMEOUT_SECONDS), self._redis.pipeline() as pipeline:
-                pipeline.set(counter, 0, nx=True, ex=WINDOW_SECONDS).incrby(counter, size).pttl(counter)
+                pipeline.set(counter, 0, nx=True, ex=WINDOW_SECONDS)
+                pipeline.incrby(counter, size)
+                pipeline.pttl(counter)
                 _, taken, remaining_ms = await pipeline.execute()
         except (RedisError, OSError):
             self._open_until = time.monotonic() + OUTAGE_SECONDS
