@@ -8,6 +8,8 @@ import pytest
 from litestar.routes import HTTPRoute
 
 from caseboard.api.app import create_app
+from caseboard.tenants.keys import authenticate
+from caseboard.web import sign_ins
 from tests.support.sharing import enter, publish
 
 REPLY = "A-REPLY-THAT-MAY-QUOTE-THE-CASE"
@@ -21,11 +23,15 @@ async def walk(shared, tenant, evaluation):
     ids = {"evaluation_id": evaluation["id"], "episode_id": episode_id, "name": name}
     models = dict.fromkeys(("model", "a", "b", "baseline", "candidate"), "fake")
     scopes = [{"evaluation": evaluation["id"]}, {"suite": evaluation["suite"]}, {}]
+    token = await sign_ins.start_sign_in(shared.services, await authenticate(shared.services, tenant.key))
+    tenant.cookies[sign_ins.COOKIE] = token
     app, responses = create_app(shared.services), defaultdict(list)
     for route in app.routes:
         if isinstance(route, HTTPRoute) and "GET" in route.route_handler_map:
             path = re.sub(r"\{(\w+):\w+\}", lambda found: str(ids.get(found[1], uuid.uuid4())), route.path)
             known = app.state.query_names[route.route_handler_map["GET"][0].fn]
+            if path.startswith("/ui"):  # Pages read their queries themselves.
+                known = {"evaluation", "suite", "model", "a", "b"}
             for scope in (scope for scope in scopes if scope.keys() <= known):
                 query = {key: value for key, value in (models | scope).items() if key in known}
                 responses[route.path].append(await tenant.get(path, params=query))
@@ -48,6 +54,11 @@ async def test_no_route_shows_an_entrant_a_hidden_case_or_a_reply_to_one(shared,
     owners, entrants = walks
 
     assert revealing(owners) >= {"/v1/episodes", "/v1/episodes/{episode_id:uuid}", "/v1/exports/episodes"}
+    assert "/ui/episodes/{episode_id:uuid}" in revealing(owners)
+    for page in ("/ui/episodes", "/ui/report", "/ui/compare"):
+        assert [r.status_code for r in entrants[page][:2]] == [403, 403], page
+    for page in ("/ui/leaderboard", "/ui/evaluations/{evaluation_id:uuid}", "/ui/public/{name:str}"):
+        assert {r.status_code for r in entrants[page]} == {200}, page
     assert revealing(entrants) == set()
     assert [r.url for each in entrants.values() for r in each if r.status_code >= 500] == []
     for path in REFUSED:
