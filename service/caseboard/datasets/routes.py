@@ -2,6 +2,7 @@ from typing import Annotated
 
 from litestar import Response, Router, delete, get, post
 from litestar.params import FromPath, FromQuery, QueryParameter
+from litestar.types import ControllerRouterHandler
 
 from caseboard.api.access import PLAY, READ, WRITE
 from caseboard.api.context import WithContext, WithPaging
@@ -71,7 +72,7 @@ async def get_photo(context: WithContext, photo_id: FromPath[str]) -> Response[b
     return Response(photo.content, media_type=photo.media_type, headers=headers)
 
 
-ROUTES = [
+ROUTES: list[ControllerRouterHandler] = [
     Router(
         "/v1/datasets",
         tags=["Data sets"],

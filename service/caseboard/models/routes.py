@@ -2,6 +2,7 @@ from uuid import UUID
 
 from litestar import Router, delete, get, patch, post
 from litestar.params import FromPath, FromQuery
+from litestar.types import ControllerRouterHandler
 
 from caseboard.api.access import READ, WRITE
 from caseboard.api.context import WithContext, WithPaging
@@ -61,7 +62,7 @@ async def check_model(context: WithContext, data: NewModelCheck) -> ModelCheck:
     return await checks.await_check(context.services.database, context.tenant_id, check_id)
 
 
-ROUTES = [
+ROUTES: list[ControllerRouterHandler] = [
     check_model,
     Router(
         "/v1/models",

@@ -3,7 +3,7 @@
 from typing import cast
 
 from litestar import Router
-from litestar.types import Guard
+from litestar.types import ControllerRouterHandler, Guard
 
 from caseboard.web.assets import get_asset
 from caseboard.web.pages import (
@@ -19,7 +19,7 @@ from caseboard.web.pages import (
 )
 from caseboard.web.sign_ins import check_csrf, identify_visitor
 
-ROUTES = [
+ROUTES: list[ControllerRouterHandler] = [
     *reference.ROUTES,
     Router(
         "/ui",
