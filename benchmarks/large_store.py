@@ -2,9 +2,12 @@
 
 import asyncio
 import time
+from datetime import datetime
 from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlencode
+
+import msgspec
 
 from benchmarks.harness.provider import fake_provider
 from benchmarks.harness.report import Figure, percentile, report, scaled
@@ -37,23 +40,33 @@ FILTERS: list[dict[str, Any]] = [
 ]
 
 
-async def timed(stack: Stack, path: str, **query: Any) -> tuple[bytes, float]:
+class Polls(NamedTuple):
+    milliseconds: list[float]
+    oldest_seconds: float
+    """The greatest age of a board that was served."""
+
+
+async def timed(stack: Stack, path: str, **query: Any) -> tuple[Any, float]:
+    """The reply, and the milliseconds until its last byte."""
     started = time.monotonic()
     body = await stack.fetch("GET", path, params=query)
-    return body, 1000 * (time.monotonic() - started)
+    milliseconds = 1000 * (time.monotonic() - started)
+    return msgspec.json.decode(body), milliseconds
 
 
-async def poll(stack: Stack, evaluation: str, polls: int) -> list[float]:
+async def poll(stack: Stack, evaluation: str, polls: int) -> Polls:
     """The evaluation's board and its suite's, in turn, after the reads that have them built."""
     suite = (await stack.get(evaluation))["suite"]
     boards = [(f"{evaluation}/leaderboard", {}), ("/v1/leaderboard", {"suite": suite})]
-    for path, query in boards:
-        await timed(stack, path, **query)
-    times = []
+    for path, query in reversed(boards):
+        await stack.get(path, **query)
+    times, ages = [], []
     for path, query in boards * (polls // 2):
         await asyncio.sleep(0.01)
-        times.append((await timed(stack, path, **query))[1])
-    return times
+        board, milliseconds = await timed(stack, path, **query)
+        times.append(milliseconds)
+        ages.append(time.time() - datetime.fromisoformat(board["as_of"]).timestamp())
+    return Polls(times, max(ages))
 
 
 async def page_through(stack: Stack, evaluation: str) -> list[tuple[float, str]]:
@@ -66,9 +79,8 @@ async def page_through(stack: Stack, evaluation: str) -> list[tuple[float, str]]
         for query in (wanted, wanted | {"evaluation": str(evaluation_id)}):
             for cursor in ({}, middle):
                 for _ in range(PAGES):
-                    started = time.monotonic()
-                    page = await stack.get("/v1/episodes", **query, **cursor)
-                    times.append((1000 * (time.monotonic() - started), urlencode(wanted)))
+                    page, milliseconds = await timed(stack, "/v1/episodes", **query, **cursor)
+                    times.append((milliseconds, urlencode(wanted)))
                     cursor = {"cursor": page["next_cursor"]} if page["next_cursor"] else cursor
     return times
 
@@ -77,13 +89,13 @@ async def measure(scale: float) -> list[Figure]:
     seeds, polls = max(REAL_SEEDS, scaled(SEEDS, scale)), max(2, scaled(POLLS, scale))
     async with fake_provider() as provider, new_stack() as stack:
         originals = await grade_originals(stack, provider)
-        small = await poll(stack, originals, polls)
+        small = (await poll(stack, originals, polls)).milliseconds
         evaluation = await copy_results(stack, originals, seeds)
         _, first_read = await timed(stack, f"{evaluation}/leaderboard")
-        large = await poll(stack, evaluation, polls)
+        large = (await poll(stack, evaluation, polls)).milliseconds
         pages = await page_through(stack, evaluation)
         running = await stack.submit(*MODELS, seeds=seeds)
-        busy = await poll(stack, running, polls)
+        busy, oldest_seconds = await poll(stack, running, polls)
 
     stored = f"{seeds * len(MODELS):,} episodes and {len(MODELS)} models stored"
     idle_p99, busy_p99, ratio = percentile(large, 99), percentile(busy, 99), median(large) / median(small)
@@ -99,7 +111,13 @@ async def measure(scale: float) -> list[Figure]:
         Figure(
             "The poll while an evaluation runs flat out", f"p99 {busy_p99:.1f} ms", "p99 25 ms", busy_p99 < 25
         ),
-        Figure("The first read of that board, built from nothing", f"{first_read / 1000:.1f} s"),
+        Figure(
+            "The oldest board served meanwhile, with all 50 models changing",
+            f"{oldest_seconds:.1f} s",
+            "2 s",
+            oldest_seconds <= 2,
+        ),
+        Figure("The first read of a board of that size, built from nothing", f"{first_read / 1000:.1f} s"),
         Figure(
             f"Episode listing at that size, {len(FILTERS)} filters, {len(pages)} pages",
             f"p99 {page_p99:.0f} ms, slowest {slowest:.0f} ms (`{its_filter}`)",

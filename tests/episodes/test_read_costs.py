@@ -43,6 +43,7 @@ async def test_a_page_reads_few_rows_whether_many_episodes_match_or_few(shared, 
         {"outcome": "answered"},
         {"grader_version": 99},
         {"item_correct": False},
+        {"tag": "budget_binds"},
         *({name: "absent"} for name in ("tag", "diagnosis", "harm", "item_tag", "expected", "given")),
     ]
     last = (await tenant.read("/v1/episodes", limit=1))["data"][0]["id"]

@@ -1,6 +1,11 @@
 """An episode filter as SQL. Each condition has an index for the values that few episodes have."""
 
-from sqlalchemy import ColumnElement, and_, exists, false, func, select
+from typing import Self
+from uuid import UUID
+
+from msgspec import Struct
+from msgspec.structs import replace
+from sqlalchemy import ColumnElement, Select, and_, exists, false, func, select
 from sqlalchemy.dialects.postgresql import JSONB
 
 from caseboard.episodes.schemas import NO_DECISION, EpisodeFilter
@@ -22,11 +27,30 @@ _IS_RUNNING = (episodes.c.status == "running") & episodes.c.holder_id.is_not(Non
 _IS_SUBMITTED = (episodes.c.status == "submitted") & episodes.c.due_at.is_not(None)
 
 
-async def conditions_of(db: TenantTransaction, wanted: EpisodeFilter) -> list[ColumnElement[bool]]:
-    """On `episodes`, for all but the filter's evaluation."""
-    conditions: list[ColumnElement[bool]] = []
-    if wanted.model is not None:
-        conditions.append(await _played_by(db, wanted.model))
+class Search(Struct, frozen=True):
+    of_episode: list[ColumnElement[bool]]
+    of_grade: list[ColumnElement[bool]]
+    first: UUID = UUID(int=0)
+    last: UUID = UUID(int=2**128 - 1)
+
+    def among(self, first: UUID | None = None, last: UUID | None = None) -> Self:
+        """Only the ids from `first` to `last`."""
+        return replace(
+            self, first=max(self.first, first or self.first), last=min(self.last, last or self.last)
+        )
+
+    def query(self) -> Select[UUID]:
+        query = select(episodes.c.id).where(episodes.c.id.between(self.first, self.last), *self.of_episode)
+        if not self.of_grade:
+            return query
+        # Postgres does not carry a range across a join, and would read the grades from the very first.
+        in_range = grades.c.episode_id.between(self.first, self.last)
+        return query.where(exists().where(_ITS_GRADE, in_range, *self.of_grade))
+
+
+async def search_for(db: TenantTransaction, wanted: EpisodeFilter) -> Search:
+    """All of the filter but its evaluation. It keeps to what the tenant may read by itself."""
+    conditions = [episodes.c.tenant_id == db.tenant_id, ~episodes.c.scores_only]
     if wanted.suite is not None:
         conditions.append(within(episodes, read_parts((await find_suite(db, wanted.suite)).parts)))
     if wanted.task is not None:
@@ -36,14 +60,13 @@ async def conditions_of(db: TenantTransaction, wanted: EpisodeFilter) -> list[Co
         conditions.append(episodes.c.case_set_id.in_(set_ids))
     if wanted.status is not None:
         conditions.append(await _has_status(db, wanted.status))
-    if keys := keys_of_filter(wanted):
-        # Wrapped, or Postgres would count the keys' rarity twice and expect far too few rows.
-        passes = func.coalesce(and_(*_grade_conditions(wanted)), false())
-        conditions.append(exists().where(_ITS_GRADE, grades.c.search_keys.contains(keys), passes))
-    return conditions
+    search = Search(conditions, _grade_conditions(wanted))
+    return search if wanted.model is None else await _played_by(db, search, wanted.model)
 
 
 def _grade_conditions(wanted: EpisodeFilter) -> list[ColumnElement[bool]]:
+    if not (keys := keys_of_filter(wanted)):
+        return []
     conditions = [
         grades.c[name] == value
         for name in ("outcome", "solved", "grader_version")
@@ -68,10 +91,11 @@ def _grade_conditions(wanted: EpisodeFilter) -> list[ColumnElement[bool]]:
         of_item.append(item[4].has_key(wanted.item_tag))
     if of_item:
         conditions.append(select(item).where(*of_item).exists())
-    return conditions
+    # Wrapped, or Postgres would count the keys' rarity twice and expect far too few rows.
+    return [grades.c.search_keys.contains(keys), func.coalesce(and_(*conditions), false())]
 
 
-async def _played_by(db: TenantTransaction, reference: str) -> ColumnElement[bool]:
+async def _played_by(db: TenantTransaction, search: Search, reference: str) -> Search:
     """A bare name covers all its revisions."""
     row = await find_revision(db, reference)
     model = model_revisions.c
@@ -81,11 +105,12 @@ async def _played_by(db: TenantTransaction, reference: str) -> ColumnElement[boo
         .join(model_revisions)
         .where(model.tenant_id == db.tenant_id, which)
     )
-    if not its_runs:
-        return false()
+    search = replace(
+        search, of_episode=[*search.of_episode, episodes.c.run_id.in_([run.id for run in its_runs])]
+    )
     # Without the bounds, a model that was last run long ago is sought among all newer episodes.
     ids = [bound for run in its_runs for bound in episode_id_range(run.evaluation_id)]
-    return episodes.c.run_id.in_([run.id for run in its_runs]) & episodes.c.id.between(min(ids), max(ids))
+    return search.among(min(ids, default=None), max(ids, default=None))
 
 
 async def _has_status(db: TenantTransaction, status: str) -> ColumnElement[bool]:

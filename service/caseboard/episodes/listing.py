@@ -14,7 +14,7 @@ from sqlalchemy import (
     union_all,
 )
 
-from caseboard.episodes.filters import conditions_of
+from caseboard.episodes.filters import search_for
 from caseboard.episodes.schemas import EpisodeError, EpisodeFilter, EpisodeRow
 from caseboard.evaluations.plan import episode_id_range
 from caseboard.evaluations.queries import find_evaluation
@@ -38,8 +38,6 @@ async def list_episodes(db: TenantTransaction, wanted: EpisodeFilter, paging: Pa
 async def find_episodes(db: TenantTransaction, wanted: EpisodeFilter, paging: Paging) -> Sequence[AnyRow]:
     """Rows of `episodes`, one more than the page holds."""
     search = await _page_search(db, wanted, paging)
-    # A merge join would read the grades from the very first, whichever page is wanted.
-    await db.execute("SET LOCAL enable_mergejoin = off")
     # Row-level security keeps Postgres from using the index of search keys. It still guards the rows.
     async with db.unconfined():
         ids = await db.values(search)
@@ -51,18 +49,17 @@ async def find_episodes(db: TenantTransaction, wanted: EpisodeFilter, paging: Pa
 
 async def _page_search(db: TenantTransaction, wanted: EpisodeFilter, paging: Paging) -> AnySelect:
     """The query for the ids of a page."""
-    query = select(episodes.c.id).where(
-        episodes.c.tenant_id == db.tenant_id, ~episodes.c.scores_only, *await conditions_of(db, wanted)
-    )
+    search, after = await search_for(db, wanted), paging.after_id()
     if wanted.evaluation is None:
-        return paging.newest_first(query, episodes.c.id)
+        return paging.newest_first(search.among(last=after).query(), episodes.c.id)
     evaluation = await find_evaluation(db, wanted.evaluation)
     require_open(read_parts(evaluation.parts))
-    own = query.where(episodes.c.id.between(*episode_id_range(evaluation.id)))
+    search = search.among(first=after)
+    own = search.among(*episode_id_range(evaluation.id)).query()
     if not evaluation.reuse:
         return paging.oldest_first(own, episodes.c.id)
     its_runs = select(runs.c.id).where(runs.c.evaluation_id == evaluation.id)
-    reused = query.join(reused_episodes).where(reused_episodes.c.run_id.in_(its_runs))
+    reused = search.query().join(reused_episodes).where(reused_episodes.c.run_id.in_(its_runs))
     both = union_all(*(paging.oldest_first(part, episodes.c.id) for part in (reused, own))).subquery()
     return paging.oldest_first(select(both), both.c.id)
 
