@@ -41,6 +41,7 @@ async def test_from_a_new_model_to_a_failed_episode_whose_reply_stays_text(page,
     await expect(page.locator("#estimate")).to_contain_text("Episodes4")
     await page.get_by_role("button", name="Start the evaluation").click()
 
+    await expect(page.get_by_role("heading", level=1)).to_contain_text("Running")
     await expect(page.get_by_text("0 of 4 episodes")).to_be_visible()
     replies.release()
     await expect(page.get_by_text("1 of 4 episodes")).to_be_visible()
