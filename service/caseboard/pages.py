@@ -47,6 +47,13 @@ class Paging(Struct, frozen=True):
             query = query.where(id_column < after)
         return query.order_by(id_column.desc()).limit(self.limit + 1)
 
+    def slice(self, items: Sequence[T], cursor_of: Callable[[T], str]) -> Page[T]:
+        """A page of a short list that is held whole."""
+        cursors = [cursor_of(item) for item in items]
+        if self.cursor and self.cursor not in cursors:
+            raise self.bad_cursor()
+        return self.page(items[cursors.index(self.cursor) + 1 if self.cursor else 0 :], cursor_of)
+
     def page(self, items: Sequence[T], cursor_of: Callable[[T], object]) -> Page[T]:
         """Cut `items`, fetched with one more than the limit, to a page."""
         more = len(items) > self.limit

@@ -23,6 +23,7 @@ async def test_baselines_go_through_the_queue_and_score_what_the_graders_say(ten
 
     assert evaluation["status"] == "completed"
     assert evaluation["counts"].items() >= {"total": 1600, "graded": 1600, "pending": 0}.items()
+    assert evaluation["usage"]["calls"] == 0
     board = await tenant.board(evaluation["id"])
     rules = board["baseline/rules"]
     assert (rules["rank"], rules["rank_range"], rules["score"], rules["solved"]) == (1, [1, 1], 1, 1)

@@ -1,6 +1,7 @@
 """An episode that breaks its task or its worker is set aside, and takes no other with it."""
 
 from pathlib import Path
+from uuid import uuid4
 
 import pytest
 
@@ -20,7 +21,7 @@ async def run_out_leases(deployment):
     for table in ("workers", "batches"):
         await deployment.rows(f"UPDATE {table} SET expires_at = now()")
     await deployment.rows("UPDATE episodes SET due_at = now() WHERE status = 'submitted'")
-    await expire_leases(deployment.services.database)
+    await expire_leases(deployment.services.database, uuid4(), [])
 
 
 async def errors(tenant):

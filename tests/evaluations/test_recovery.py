@@ -1,11 +1,13 @@
 """Real processes are killed, frozen and cut off, and every episode still gets exactly one result."""
 
-import asyncio
 import signal
 from collections import Counter
+from functools import partial
+from uuid import uuid4
 
 import pytest
 
+from caseboard.evaluations.sweep import expire_leases
 from tests.support.answers import right_answers
 from tests.support.fake_provider import Answer
 from tests.support.gate import Gate
@@ -97,6 +99,17 @@ async def test_calls_that_outlast_the_drain_stay_charged(deploy, provider):
     assert (await run.finish(repeated_calls=IN_FLIGHT))["unconfirmed_calls"] == IN_FLIGHT
 
 
+async def test_a_late_lease_is_not_taken_from_a_worker_that_is_still_in_touch(deploy, provider):
+    deployment = await deploy(lease_seconds=100)
+    run = await Interrupted().start(deployment, provider)
+
+    for _ in range(3):
+        await deployment.rows("UPDATE batches SET expires_at = now()")
+        await expire_leases(deployment.services.database, uuid4(), [])
+
+    await run.finish(repeated_calls=0)
+
+
 async def flush_redis(deployment):
     await deployment.services.queue.redis.flushdb()
 
@@ -116,9 +129,9 @@ async def test_losing_the_queue_or_connections_again_and_again_repeats_no_call(d
     run = await Interrupted().start(deployment, provider)
 
     run.gate.open()
-    while await deployment.value("SELECT count(*) FROM submissions") < SEEDS:
+    for stored in range(STORED + 1, SEEDS, IN_FLIGHT):
         await fault(deployment)
-        await asyncio.sleep(0.1)
+        await until(partial(deployment.value, "SELECT count(*) >= :stored FROM submissions", stored=stored))
     await until(lambda: all_answer(run.tenant))
 
     assert (await run.finish(repeated_calls=0))["cost_usd"] == 0.6

@@ -1,12 +1,13 @@
 """A batch's loop, run in this process so that its transactions can be watched and broken."""
 
 import asyncio
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 import pytest
 from sqlalchemy import event
 
 from caseboard.store.database import DatabaseUnavailable
+from caseboard_workers.background import cancel_all
 from caseboard_workers.rollout.loop import Rollout
 from caseboard_workers.worker import work
 from tests.support.fake_provider import Error
@@ -67,3 +68,17 @@ async def test_statements_are_spent_on_rounds_and_not_on_episodes(deployment, mo
 
     assert max(statements) <= 9
     assert max(len(each.landed) for each in rounds) == 128
+
+
+async def test_stopping_outlasts_a_swallowed_cancel():
+    async def stubborn():
+        with suppress(asyncio.CancelledError):
+            await asyncio.Event().wait()
+        await asyncio.Event().wait()
+
+    task = asyncio.create_task(stubborn())
+    await asyncio.sleep(0)
+
+    await cancel_all([task])
+
+    assert task.cancelled()

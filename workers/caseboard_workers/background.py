@@ -1,11 +1,13 @@
 """Work that outlasts the job that asked for it."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Awaitable, Callable, Collection, Hashable
 
 import structlog
 
 from caseboard.store.database import DatabaseUnavailable
+
+CANCEL_AGAIN_SECONDS = 1
 
 log = structlog.get_logger()
 
@@ -23,6 +25,14 @@ async def attempt(name: str, work: Awaitable[object]) -> bool:
     return False
 
 
+async def cancel_all(tasks: Collection[asyncio.Task[None]]) -> None:
+    """Again and again: the Redis and Postgres clients use `asyncio.wait_for`, which can swallow a cancel."""
+    while alive := [task for task in tasks if not task.done()]:
+        for task in alive:
+            task.cancel()
+        await asyncio.wait(alive, timeout=CANCEL_AGAIN_SECONDS)
+
+
 class Background:
     def __init__(self) -> None:
         self._tasks: dict[Hashable, asyncio.Task[None]] = {}
@@ -38,10 +48,7 @@ class Background:
 
     async def stop(self) -> None:
         self._again.clear()
-        tasks = list(self._tasks.values())
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await cancel_all(self._tasks.values())
 
     async def _run(self, work: Callable[..., Awaitable[object]], args: tuple[Hashable, ...]) -> None:
         key = (work, args)

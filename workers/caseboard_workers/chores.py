@@ -27,7 +27,7 @@ class Chores:
         self._worker_id = worker_id
         self._in_touch_since = self._last_beat = time.monotonic()
 
-    async def run(self) -> None:
+    def start(self, group: asyncio.TaskGroup) -> list[asyncio.Task[None]]:
         timetable: list[tuple[float, Callable[[], Awaitable[None]]]] = [
             (min(1, self._settings.lease_seconds / 4), self._beat),
             (SWEEP_SECONDS, self._sweep),
@@ -38,7 +38,7 @@ class Chores:
             (TIDY_SECONDS, self._tidy),
             (SWEEP_SECONDS, lambda: self._jobs.services.call_totals.store(self._database)),
         ]
-        await asyncio.gather(*(_every(seconds, chore) for seconds, chore in timetable))
+        return [group.create_task(_every(seconds, chore)) for seconds, chore in timetable]
 
     async def _beat(self) -> None:
         async with self._database.system() as db:
@@ -51,7 +51,7 @@ class Chores:
         # After an outage every lease looks expired. Their holders get time to renew them first.
         grace = self._settings.lease_seconds / 2
         if self._last_beat - self._in_touch_since > grace > time.monotonic() - self._last_beat:
-            await sweep.expire_leases(self._database)
+            await sweep.expire_leases(self._database, self._worker_id, self._jobs.batches.running)
         await self._jobs.dispatch()
         async with self._database.system() as db:
             await sweep.requeue_plans(db)

@@ -12,7 +12,7 @@ from caseboard.services import Services
 from caseboard.store.ids import new_id
 from caseboard.store.queue import SHARED_QUEUE, worker_queue
 from caseboard.store.schema import wait_for_schema
-from caseboard_workers.background import Background, attempt
+from caseboard_workers.background import Background, attempt, cancel_all
 from caseboard_workers.chores import Chores
 from caseboard_workers.consumer import Consumer
 from caseboard_workers.jobs import Jobs
@@ -39,7 +39,7 @@ async def work(services: Services, stop: asyncio.Event) -> None:
         async with services.database.system() as db:
             await announce_worker(db, settings, worker_id)
         async with asyncio.TaskGroup() as group:
-            chores = group.create_task(Chores(jobs, worker_id).run())
+            chores = Chores(jobs, worker_id).start(group)
             consumers = [
                 group.create_task(Consumer(jobs, worker_id, queue, JOBS_AT_ONCE).run())
                 for queue in (SHARED_QUEUE, worker_queue(worker_id))
@@ -48,11 +48,9 @@ async def work(services: Services, stop: asyncio.Event) -> None:
             await stop.wait()
 
             log.info("worker draining")
-            chores.cancel()
-            await asyncio.wait([chores])
+            await cancel_all(chores)
             await asyncio.gather(jobs.batches.drain(settings.drain_seconds), attempt("withdraw", withdraw()))
-            for consumer in consumers:
-                consumer.cancel()
+            await cancel_all(consumers)
         await jobs.background.stop()
 
 

@@ -26,9 +26,12 @@ class EndedCall(Struct, kw_only=True):
     """Null if the model has no price. For an unconfirmed call, what was reserved."""
     unconfirmed: bool = False
     latency_ms: int
+    is_baseline: bool = False
 
     @property
     def spend(self) -> Spend:
+        if self.is_baseline:
+            return Spend()
         if self.unconfirmed:
             unknown = self.cost_microusd is None and self.submission is not None
             return Spend(
@@ -112,9 +115,9 @@ async def settle_late_calls(
 
 
 def _lost_spend(reserved: Sequence[int | None], sign: int) -> Spend:
-    """A call that could cost nothing, such as a baseline's, leaves nothing to confirm."""
+    """A call that could cost nothing, such as a baseline's, is not counted."""
     return Spend(
-        calls=sign * len(reserved),
+        calls=sign * sum(amount != 0 for amount in reserved),
         unconfirmed_calls=sign * sum(amount != 0 for amount in reserved),
         unconfirmed_microusd=sign * sum(amount or 0 for amount in reserved),
     )

@@ -89,10 +89,13 @@ async def cancel_evaluation(context: WithContext, evaluation_id: FromPath[UUID])
 
 
 @get(f"{ONE}/errors", opt=READ)
-async def group_errors(context: WithContext, evaluation_id: FromPath[UUID]) -> Page[ErrorGroup]:
+async def group_errors(
+    context: WithContext, evaluation_id: FromPath[UUID], paging: WithPaging
+) -> Page[ErrorGroup]:
     """The errored episodes, grouped by model and cause."""
     async with context.transaction() as db:
-        return Page(await queries.group_errors(db, evaluation_id))
+        groups = await queries.group_errors(db, evaluation_id)
+    return paging.slice(groups, lambda group: f"{group.model}@{group.revision} {group.code}")
 
 
 @get(f"{ONE}/events", opt=READ, media_type="text/event-stream")

@@ -1,19 +1,34 @@
 """Finds the work that Postgres says is due and nobody holds. This is what makes Redis safe to lose."""
 
+from collections.abc import Collection
+from uuid import UUID
+
 from caseboard.episodes.errors import MAX_CRASHES, Fault, set_aside
-from caseboard.episodes.grading import GRADER_FAILED, grade_submitted
+from caseboard.episodes.grading import GRADE_JOB_EPISODES, GRADER_FAILED, grade_submitted
 from caseboard.episodes.submissions import GRADE_OVERDUE_SECONDS
 from caseboard.evaluations.batches import SUSPECT_CRASHES, end_batch
 from caseboard.evaluations.lifecycle import lift_pauses, settle
 from caseboard.store.database import Database, Transaction
 
-OVERDUE_GRADES_PER_SWEEP = 2000
+STUCK_BATCH_SECONDS = 60
 
 
-async def expire_leases(database: Database) -> None:
+async def expire_leases(database: Database, worker_id: UUID, running: Collection[UUID]) -> None:
+    """A worker that is still in touch is left to judge its own batches: they may hold paid replies."""
     async with database.system() as db:
         await db.execute("DELETE FROM workers WHERE expires_at < now()")
-        expired = await db.values("SELECT id FROM batches WHERE expires_at < now()")
+        expired = await db.values(
+            """
+            SELECT id FROM batches WHERE expires_at < now() AND (
+                worker_id NOT IN (SELECT id FROM workers)
+                OR (worker_id = :worker_id AND id <> ALL(:running))
+                OR expires_at < now() - make_interval(secs => :stuck)
+            )
+            """,
+            worker_id=worker_id,
+            running=list(running),
+            stuck=STUCK_BATCH_SECONDS,
+        )
     for batch_id in expired:
         async with database.system() as db:
             if await db.value(
@@ -41,7 +56,7 @@ async def grade_overdue(database: Database) -> None:
             SELECT id, crashes FROM episodes WHERE due_at < now() AND status = 'submitted'
             ORDER BY due_at LIMIT :count
             """,
-            count=OVERDUE_GRADES_PER_SWEEP,
+            count=GRADE_JOB_EPISODES,
         )
     groups = [[row.id] for row in overdue if row.crashes >= SUSPECT_CRASHES]
     if fresh := [row.id for row in overdue if row.crashes < SUSPECT_CRASHES]:

@@ -10,12 +10,7 @@ from caseboard.tasks.registry import all_tasks, get_task
 
 
 def list_tasks(paging: Paging) -> Page[TaskInfo]:
-    tasks = all_tasks()
-    ids = [task.id for task in tasks]
-    if paging.cursor and paging.cursor not in ids:
-        raise paging.bad_cursor()
-    start = ids.index(paging.cursor) + 1 if paging.cursor else 0
-    return paging.page([_describe(task) for task in tasks[start:]], lambda task: task.id)
+    return paging.slice([_describe(task) for task in all_tasks()], lambda task: task.id)
 
 
 def find_task(task_id: str) -> TaskInfo:

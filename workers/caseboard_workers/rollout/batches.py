@@ -33,8 +33,16 @@ class Batches:
         self._slots = Slots(services.settings.worker_slots)
         self._rollouts: dict[asyncio.Task[object], Rollout] = {}
         self._draining = False
+        self.running: set[UUID] = set()
 
     async def run(self, batch_id: UUID) -> None:
+        self.running.add(batch_id)
+        try:
+            await self._run(batch_id)
+        finally:
+            self.running.remove(batch_id)
+
+    async def _run(self, batch_id: UUID) -> None:
         async with self._services.database.system() as db:
             batch = None if self._draining else await start_batch(db, batch_id)
         if batch is None:

@@ -15,7 +15,7 @@ from caseboard.store.cleaning import clean_text
 from caseboard.tasks.play import ends_episode
 from caseboard_workers.providers.calls import Failure, Reply
 from caseboard_workers.rollout.hand import Play
-from caseboard_workers.rollout.players import Player
+from caseboard_workers.rollout.players import BaselinePlayer, Player
 from caseboard_workers.rollout.retries import Retries
 
 
@@ -77,6 +77,7 @@ class Flights:
             episode_id=play.id,
             usage=usage,
             cost_microusd=self._player.cost_microusd(usage),
+            is_baseline=isinstance(self._player, BaselinePlayer),
             latency_ms=round((time.monotonic() - started) * 1000),
         )
         failure = result if isinstance(result, Failure) else None

@@ -30,7 +30,7 @@ from caseboard.store.queue import SHARED_QUEUE
 from caseboard.tenants.spend import Spend, add_spend, lock_spending
 from caseboard_workers.rollout.flights import Flights, Landing
 from caseboard_workers.rollout.hand import Hand, Play
-from caseboard_workers.rollout.players import ModelPlayer, Player
+from caseboard_workers.rollout.players import Player
 from caseboard_workers.rollout.retries import Retries
 from caseboard_workers.rollout.slots import Slots
 
@@ -63,7 +63,7 @@ class Rollout:
         self._database, self._settings = services.database, services.settings
         self._batch, self._player, self._retries, self._worker_slots = batch, player, retries, slots
         self._grade_queue = grade_queue
-        self._totals = services.call_totals if isinstance(player, ModelPlayer) else None
+        self._totals = services.call_totals
         self._hand = Hand(batch)
         self._flights = Flights(player, retries, lambda: slots.give_back(batch.tenant_id))
         self._faults: list[Fault] = []
@@ -183,7 +183,7 @@ class Rollout:
             claimed = await hand.claim(db, slots, leaving)
 
         await lock_spending(db, batch.tenant_id)
-        if spend.calls:
+        if landed:
             replied = any(each.call.submission for each in landed)
             await add_spend(db, batch.tenant_id, batch.run_id, spend, replied=replied)
         await set_aside(db, self._faults + [each.fault for each in landed if each.fault])
@@ -208,7 +208,7 @@ class Rollout:
     def _forget_stored(self, landed: Sequence[Landing]) -> None:
         del self._flights.landed[: len(landed)]
         for each in landed:
-            if self._totals:
+            if not each.call.is_baseline:
                 self._totals.count(each.call)
             if each.again_after_seconds is None:
                 del self._hand.held[each.play.id]
