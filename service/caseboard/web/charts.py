@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
 from typing import Literal
 
 from msgspec import Struct
@@ -107,13 +106,13 @@ def cost_plot(entries: Sequence[Entry], width: int, height: int) -> CostPlot | N
     def y_of(score: float) -> float:
         return round(bottom - (bottom - top) * scores.share(score), 1)
 
-    points = [
-        Point(entry, x_of(cost), y_of(entry.score or 0), *map(y_of, entry.interval or (0, 1)))
-        for entry, cost in zip(priced, costs, strict=True)
-    ]
+    points = []
+    for entry, cost in zip(priced, costs, strict=True):
+        low, high = entry.interval or (0, 1)
+        points.append(Point(entry, x_of(cost), y_of(entry.score or 0), y_of(low), y_of(high)))
     _place_labels(points, left, width)
     best = sorted((point for point in points if point.entry.on_frontier), key=lambda point: point.x)
-    steps = "".join(f"H{after.x}V{after.y}" for _, after in pairwise(best))
+    steps = "".join(f"H{after.x}V{after.y}" for after in best[1:])
     ticks = _cost_ticks(min(powers) - 0.3, span.high, (right - left) / (span.high - span.low))
     return CostPlot(
         *(width, height, left, right, top, bottom),

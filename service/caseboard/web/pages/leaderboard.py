@@ -9,6 +9,7 @@ from caseboard.pages import Paging
 from caseboard.sharing.queries import get_public_suite, list_public_suites
 from caseboard.sharing.reading import decode_public_board, read_public_board
 from caseboard.suites.queries import DEFAULT_SUITE, describe_suite, find_suite
+from caseboard.suites.schemas import PUBLIC_PREFIX
 from caseboard.web.boards import board_if_ready
 from caseboard.web.choices import latest_suite, suite_choices
 from caseboard.web.forms import query_of
@@ -28,9 +29,10 @@ async def show_home(context: WithContext) -> Html:
 async def show_leaderboard(context: WithContext) -> Html:
     query = query_of(context.request)
     async with context.transaction() as db:
-        suite = describe_suite(await find_suite(db, query.get("suite", DEFAULT_SUITE)))
+        row = await find_suite(db, query.get("suite", DEFAULT_SUITE))
         suites = await suite_choices(db)
         recent = (await list_evaluations(db, _RECENT)).data
+    suite = describe_suite(row)
     # The picker still holds the last suite's task when another suite is chosen.
     task_id = next((task.task_id for task in suite.tasks if task.task_id == query.get("task")), None)
     board = await board_if_ready(context, suite.name, task_id)
@@ -39,6 +41,8 @@ async def show_leaderboard(context: WithContext) -> Html:
         "leaderboard",
         suite=suite,
         suites=suites,
+        entered=suite.name.startswith(PUBLIC_PREFIX),
+        scores_only=row.hidden_suite_id is not None,
         task_id=task_id,
         board=board,
         changing=board is None or any(evaluation.status in ACTIVE for evaluation in recent),
