@@ -6,6 +6,7 @@ from caseboard.settings import Settings
 from caseboard.store.database import Database, create_engine
 from caseboard.store.encryption import Vault
 from caseboard.store.queue import Queue
+from caseboard.store.shared_reads import SharedReads
 from caseboard.tenants.rate_limits import RateLimits
 
 
@@ -20,6 +21,7 @@ class Services:
             idle_in_transaction_session_timeout=str(int(settings.lease_seconds * 1000)),
         )
         self.database = Database(engine, self.queue)
+        self.key_lookups = SharedReads()
         self.rate_limits = RateLimits(self.queue.redis, settings)
         self.call_totals = CallTotals()
         self.vault = Vault(settings)

@@ -44,7 +44,7 @@ class Seat:
             raise Invalid("A model plays in an evaluation. Give `evaluation` too.", field="evaluation")
         else:
             task, seed = self._environment.task(request.task_id), request.seed_or(DEFAULT_SEED)
-            async with self._database.tenant(player.tenant_id) as db:
+            async with self._database.tenant(player.tenant_id, by_key=True) as db:
                 resumed = await practice.find_practice(db, label) if label else None
                 if resumed:
                     self._environment.task(resumed.handle.task_id)
@@ -55,7 +55,7 @@ class Seat:
 
     async def step(self, player: Player, action: Mapping[str, Any]) -> Envelope:
         """A step of the episode that the last reset began."""
-        async with self._database.tenant(player.tenant_id) as db:
+        async with self._database.tenant(player.tenant_id, by_key=True) as db:
             position = await self._step(db, player, action)
         return self._stepped(position)
 
@@ -64,7 +64,7 @@ class Seat:
     ) -> Envelope:
         """The same over HTTP, where no socket tells which episode is meant."""
         episode_id = episode_id or read_text_field(action, "episode_id")
-        async with self._database.tenant(player.tenant_id) as db:
+        async with self._database.tenant(player.tenant_id, by_key=True) as db:
             if episode_id is None:
                 task_id = read_text_field(action, "task_id")
                 task_ids = (
@@ -89,7 +89,7 @@ class Seat:
         )
 
     async def find_state(self, player: Player, episode_id: str | None) -> State:
-        async with self._database.tenant(player.tenant_id) as db:
+        async with self._database.tenant(player.tenant_id, by_key=True) as db:
             if episode_id is None:
                 self._position = await practice.find_newest(db, player, list(self._environment.tasks))
             else:

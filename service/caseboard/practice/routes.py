@@ -56,7 +56,7 @@ async def reset(context: WithContext, data: Reset | None = None) -> dict[str, An
     """Start a practice episode. The reply is its observation, with its `episode_id`."""
     player, data = await identify(context.request), data or Reset()
     task = _task(data.task_id or LISTED_TASK_IDS[0])
-    async with context.services.database.tenant(player.tenant_id) as db:
+    async with context.services.database.tenant(player.tenant_id, by_key=True) as db:
         position = await episodes.start_practice(db, player, task, data.seed_or(DEFAULT_SEED))
     return _observation(position)
 
@@ -69,7 +69,7 @@ async def step(context: WithContext, data: dict[str, Any]) -> PlainResult:
     """
     player, turn = await identify(context.request), turn_from_action(data)
     task_ids, episode_id = _only(read_text_field(data, "task_id")), read_text_field(data, "episode_id")
-    async with context.services.database.tenant(player.tenant_id) as db:
+    async with context.services.database.tenant(player.tenant_id, by_key=True) as db:
         if episode_id is None:
             position = await episodes.find_meant(db, player, task_ids, turn)
         else:
@@ -92,7 +92,7 @@ async def state(
 ) -> dict[str, Any]:
     """The observation of a practice episode: the one named, else your newest of the task."""
     player, task_ids = await identify(context.request), _only(task_id)
-    async with context.services.database.tenant(player.tenant_id) as db:
+    async with context.services.database.tenant(player.tenant_id, by_key=True) as db:
         if episode_id is None:
             position = await episodes.find_newest(db, player, task_ids)
         else:

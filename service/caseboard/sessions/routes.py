@@ -68,7 +68,7 @@ async def close_session(context: WithContext, session_id: FromPath[UUID]) -> Non
 @post("/episodes/{episode_id:uuid}/submissions", opt=PLAY, status_code=200, request_class=LenientRequest)
 async def answer_step(context: WithContext, episode_id: FromPath[UUID], data: NewAnswer) -> StepResult:
     """An answer is final. Sending the same one again returns the first result."""
-    async with context.transaction() as db:
+    async with context.services.database.tenant(context.tenant_id, by_key=True) as db:
         position = await ranked.answer(
             db,
             episode_id,

@@ -29,6 +29,12 @@ SESSION_SETTINGS = {
     # A table can grow a thousandfold in seconds, and a plan kept from when it was small would scan it.
     "plan_cache_mode": "force_custom_plan",
 }
+# These settings end with the transaction, so none leaks through the pool.
+_CONFINE = f"SELECT set_config('role', '{TENANT_ROLE}', true), set_config('caseboard.tenant', :tenant, true)"
+_KEEP_PLANS = """,
+    set_config('plan_cache_mode', 'force_generic_plan', true), set_config('enable_seqscan', 'off', true),
+    set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true)
+"""
 
 Statement = Executable | str
 AnyRow = Row[*tuple[Any, ...]]
@@ -158,15 +164,11 @@ class Database:
             await self.queue.send(db.jobs)
 
     @asynccontextmanager
-    async def tenant(self, tenant_id: UUID) -> AsyncIterator[TenantTransaction]:
+    async def tenant(self, tenant_id: UUID, *, by_key: bool = False) -> AsyncIterator[TenantTransaction]:
+        """Pass `by_key` if each statement finds a few rows by their key: its plan is then made only once."""
         async with self._begin() as connection:
             db = TenantTransaction(connection, tenant_id)
-            # Both settings end with the transaction, so neither leaks through the pool.
-            await db.execute(
-                "SELECT set_config('role', :role, true), set_config('caseboard.tenant', :tenant, true)",
-                role=TENANT_ROLE,
-                tenant=str(tenant_id),
-            )
+            await db.execute(_CONFINE + _KEEP_PLANS if by_key else _CONFINE, tenant=str(tenant_id))
             yield db
             if last_step := before_commit.get():
                 await last_step(db)

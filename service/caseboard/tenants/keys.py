@@ -79,6 +79,13 @@ async def _identify(services: Services, key_hash: bytes) -> Principal:
     operator_key = services.settings.operator_key
     if operator_key and hmac.compare_digest(key_hash, hash_key(operator_key.get_secret_value())):
         return Principal("operator")
+    principal = await services.key_lookups.read(key_hash, lambda: _look_up(services, key_hash))
+    if principal is None:
+        raise Unauthorized("That API key is unknown, expired or revoked.", code="bad_api_key")
+    return principal
+
+
+async def _look_up(services: Services, key_hash: bytes) -> Principal | None:
     async with services.database.system() as db:
         row = await db.first(
             """
@@ -97,6 +104,4 @@ async def _identify(services: Services, key_hash: bytes) -> Principal:
                 """,
                 id=row.id,
             )
-    if row is None:
-        raise Unauthorized("That API key is unknown, expired or revoked.", code="bad_api_key")
-    return Principal(*row[:-1])
+    return Principal(*row[:-1]) if row else None
