@@ -30,7 +30,7 @@ HEADERS = {
     "X-Content-Type-Options": "nosniff",
 }
 _LABELS: dict[str, Callable[[str], str]] = {"": str, "words": wording.words, "task_name": wording.task_name}
-_ACCESS = {"read": READ, "write": WRITE, "admin": ADMIN}
+_ACCESS: dict[str, dict[str, Any]] = {"read": READ, "write": WRITE, "admin": ADMIN}
 
 
 def link(path: str, /, **query: Any) -> str:

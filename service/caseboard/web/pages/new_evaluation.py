@@ -103,7 +103,8 @@ def _read_evaluation(form: Fields) -> NewEvaluation:
 
 
 def _model_form(context: Context, form: Fields, **values: Any) -> Html:
-    return render(context.request, "new_model", form=form, presets=PRESETS, **{"check": None} | values)
+    values.setdefault("check", None)
+    return render(context.request, "new_model", form=form, presets=PRESETS, **values)
 
 
 def _read_model(form: Fields) -> NewModel:
