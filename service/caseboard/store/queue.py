@@ -67,7 +67,9 @@ class Queue:
                     pipeline.set(job_key_prefix + job_id, payload, ex=JOB_LIFETIME_SECONDS)
                     pipeline.zadd(job.queue, {job_id: now_ms - CLOCK_SKEW_MS})
                 for bell in {doorbell(job.queue) for job in jobs}:
-                    pipeline.lpush(bell, 1).ltrim(bell, 0, MOST_RINGS - 1).expire(bell, JOB_LIFETIME_SECONDS)
+                    pipeline.lpush(bell, 1)
+                    pipeline.ltrim(bell, 0, MOST_RINGS - 1)
+                    pipeline.expire(bell, JOB_LIFETIME_SECONDS)
                 await pipeline.execute()
         except (RedisError, OSError) as error:
             log.warning("jobs left to the sweep", jobs=len(jobs), error=repr(error))
