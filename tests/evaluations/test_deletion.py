@@ -78,7 +78,7 @@ async def test_episodes_that_others_reuse_stay_until_the_last_of_them_goes(share
     await tenant.delete(f"/v1/evaluations/{first['id']}")
     await shared.rows("DELETE FROM boards WHERE tenant_id = :id", id=tenant.id)
     assert [await results(heir) for heir in heirs] == before
-    assert await count(shared, tenant, "episodes") == 5
+    assert await count(shared, tenant, "episodes") == len(await tenant.episodes(model="baseline/naive")) == 5
 
     await tenant.delete(f"/v1/evaluations/{heirs[0]['id']}")
     assert await results(heirs[1]) == before[1]

@@ -1,5 +1,6 @@
 """An episode filter as SQL. Each condition has an index for the values that few episodes have."""
 
+from collections.abc import Sequence
 from typing import Self
 from uuid import UUID
 
@@ -12,7 +13,7 @@ from caseboard.episodes.schemas import NO_DECISION, EpisodeFilter
 from caseboard.episodes.search_keys import keys_of_filter
 from caseboard.evaluations.plan import episode_id_range
 from caseboard.models.queries import find_revision
-from caseboard.store.database import TenantTransaction
+from caseboard.store.database import AnyRow, TenantTransaction
 from caseboard.store.tables.episodes import episodes, grades
 from caseboard.store.tables.evaluations import evaluations, runs
 from caseboard.store.tables.models import model_revisions
@@ -25,6 +26,13 @@ _ITS_GRADE = (grades.c.episode_id == episodes.c.id) & (grades.c.grader_version =
 # The second halves follow from the first, and lead Postgres to a small index.
 _IS_RUNNING = (episodes.c.status == "running") & episodes.c.holder_id.is_not(None)
 _IS_SUBMITTED = (episodes.c.status == "submitted") & episodes.c.due_at.is_not(None)
+# An episode that a run inherited from a deleted evaluation has an id outside the run's own range.
+_OUTERMOST_IDS = """
+    SELECT ends.id FROM unnest(CAST(:run_ids AS uuid[])) AS heirs (heir_id), LATERAL (
+        (SELECT id FROM episodes WHERE run_id = heir_id ORDER BY id LIMIT 1)
+        UNION ALL (SELECT id FROM episodes WHERE run_id = heir_id ORDER BY id DESC LIMIT 1)
+    ) AS ends
+"""
 
 
 class Search(Struct, frozen=True):
@@ -101,15 +109,21 @@ async def _played_by(db: TenantTransaction, search: Search, reference: str) -> S
     model = model_revisions.c
     which = model.name == row.name if reference == row.name else model.id == row.id
     its_runs = await db.rows(
-        select(runs.c.id, runs.c.evaluation_id)
+        select(runs.c.id, runs.c.evaluation_id, runs.c.reused)
         .join(model_revisions)
         .where(model.tenant_id == db.tenant_id, which)
     )
+    return await owned_by_runs(db, search, its_runs)
+
+
+async def owned_by_runs(db: TenantTransaction, search: Search, its_runs: Sequence[AnyRow]) -> Search:
     search = replace(
         search, of_episode=[*search.of_episode, episodes.c.run_id.in_([run.id for run in its_runs])]
     )
     # Without the bounds, a model that was last run long ago is sought among all newer episodes.
     ids = [bound for run in its_runs for bound in episode_id_range(run.evaluation_id)]
+    if heirs := [run.id for run in its_runs if run.reused]:
+        ids += await db.values(_OUTERMOST_IDS, run_ids=heirs)
     return search.among(min(ids, default=None), max(ids, default=None))
 
 

@@ -14,10 +14,10 @@ from sqlalchemy import (
     union_all,
 )
 
-from caseboard.episodes.filters import search_for
+from caseboard.episodes.filters import owned_by_runs, search_for
 from caseboard.episodes.schemas import EpisodeError, EpisodeFilter, EpisodeRow
 from caseboard.evaluations.plan import episode_id_range
-from caseboard.evaluations.queries import find_evaluation
+from caseboard.evaluations.queries import find_evaluation, find_runs
 from caseboard.money import to_usd
 from caseboard.pages import Page, Paging
 from caseboard.store.database import AnyRow, TenantTransaction
@@ -55,11 +55,12 @@ async def _page_search(db: TenantTransaction, wanted: EpisodeFilter, paging: Pag
     evaluation = await find_evaluation(db, wanted.evaluation)
     require_open(read_parts(evaluation.parts))
     search = search.among(first=after)
-    own = search.among(*episode_id_range(evaluation.id)).query()
     if not evaluation.reuse:
-        return paging.oldest_first(own, episodes.c.id)
-    its_runs = select(runs.c.id).where(runs.c.evaluation_id == evaluation.id)
-    reused = search.query().join(reused_episodes).where(reused_episodes.c.run_id.in_(its_runs))
+        return paging.oldest_first(search.among(*episode_id_range(evaluation.id)).query(), episodes.c.id)
+    its_runs = await find_runs(db, evaluation.id)
+    own = (await owned_by_runs(db, search, its_runs)).query()
+    linked = reused_episodes.c.run_id.in_([run.id for run in its_runs])
+    reused = search.query().join(reused_episodes).where(linked)
     both = union_all(*(paging.oldest_first(part, episodes.c.id) for part in (reused, own))).subquery()
     return paging.oldest_first(select(both), both.c.id)
 
