@@ -56,6 +56,22 @@ async def test_a_budget_holds_across_evaluations_and_resumes_when_raised(shared,
     assert len(provider.requests) == 60
 
 
+@pytest.mark.parametrize(("cap", "budget"), [(0.04, None), (None, 0.04)])
+async def test_more_money_does_not_lift_a_pause_on_request(shared, tenant, provider, cap, budget):
+    provider.respond = one_cent
+    await tenant.add_model(provider, **PRICED)
+    await set_budget(shared, tenant, budget)
+    evaluation_id = (await tenant.evaluate("fake", seeds=5, max_cost_usd=cap))["id"]
+    await tenant.created(f"/v1/evaluations/{evaluation_id}/pause")
+
+    await set_budget(shared, tenant, None)
+    raised = (await tenant.patch(f"/v1/evaluations/{evaluation_id}", json={"max_cost_usd": 5})).json()
+
+    assert (raised["status"], raised["models"][0]["status_code"]) == ("paused", "paused_by_user")
+    await tenant.created(f"/v1/evaluations/{evaluation_id}/resume")
+    assert (await tenant.wait(evaluation_id))["status"] == "completed"
+
+
 async def test_a_new_month_lifts_the_budgets_pause(shared, tenant, provider):
     provider.respond = one_cent
     await tenant.add_model(provider, **PRICED)

@@ -41,10 +41,11 @@ async def settle(db: Transaction, evaluation_id: UUID) -> None:
 async def pause_evaluation(db: TenantTransaction, evaluation_id: UUID) -> Evaluation:
     """No new call starts. Those in flight finish and are kept."""
     await _require(db, evaluation_id, OPEN, "paused")
+    # It replaces a pause for money, which a raised limit or a new month would lift by itself.
     await db.execute(
         """
         UPDATE runs SET pause_code = :code, pause_reason = 'Paused on request.', paused_at = now()
-        WHERE evaluation_id = :id AND pause_code IS NULL
+        WHERE evaluation_id = :id AND (pause_code IS NULL OR pause_code IN ('cost_cap', 'monthly_budget'))
         """,
         id=evaluation_id,
         code=PAUSED_BY_USER,
