@@ -45,6 +45,14 @@ async def test_tasks_of_several_steps_have_a_range_of_calls(client, provider):
     assert estimate.cost_usd < estimate.worst_case_cost_usd
 
 
+async def test_a_default_output_limit_is_estimated_like_a_given_one(client, provider):
+    shared = {"provider": "anthropic", "base_url": provider.url, "price": PRICED["price"]}
+    await client.models.create(name="default", **shared)
+    await client.models.create(name="given", params={"max_tokens": 16_000}, **shared)
+    default, given = (await client.evaluations.estimate(models=["default", "given"], suite="agentic")).models
+    assert default.worst_case_cost_usd == given.worst_case_cost_usd > 0
+
+
 async def test_a_check_makes_one_call_that_counts_as_spend(client, provider):
     await client.models.create(name="fake", base_url=provider.url, structured_output=True, **PRICED)
     check, usage = await client.models.check("fake"), await spent(client)

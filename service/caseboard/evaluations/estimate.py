@@ -9,7 +9,7 @@ from sqlalchemy import func, select
 
 from caseboard.evaluations.schemas import EvaluationEstimate, ModelForecast, NewEvaluation
 from caseboard.evaluations.submission import resolve
-from caseboard.models.pricing import Pricer, input_token_bound, input_token_estimate, output_limit
+from caseboard.models.pricing import Pricer, input_token_bound, input_token_estimate
 from caseboard.models.queries import endpoint_of, source_of
 from caseboard.models.usage import Usage
 from caseboard.money import to_usd
@@ -137,7 +137,8 @@ def _priced(amount: _Amounts, model: AnyRow, sample: _Sample, habits: _Habits | 
             largest_prompt = max(largest_prompt, input_token_bound(messages, task.tools, schema))
     habits = habits or _Habits(len(inputs) / len(sample.games), fmean(inputs), fmean(outputs))
 
-    pricer, limit = Pricer(endpoint_of(model)), output_limit(model.params)
+    pricer = Pricer(endpoint_of(model))
+    limit = pricer.output_limit
     reply_tokens = min(habits.output_tokens, limit or habits.output_tokens)
     call_cost = pricer.cost_microusd(Usage(round(habits.input_tokens), round(reply_tokens)))
     # Each step sends the earlier replies back.

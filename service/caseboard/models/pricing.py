@@ -44,7 +44,7 @@ class Pricer:
     """An endpoint's prices as of now. Build one for each batch: published prices change by date and hour."""
 
     def __init__(self, endpoint: Endpoint) -> None:
-        self._output_limit = output_limit(endpoint.params) or output_limit(preset_of(endpoint).default_params)
+        self.output_limit = output_limit(endpoint.params) or output_limit(preset_of(endpoint).default_params)
         if endpoint.price:
             self._source, self._tiers = {"source": "model"}, [_own_rates(endpoint.price)]
         else:
@@ -68,13 +68,13 @@ class Pricer:
 
     def worst_case_microusd(self, input_tokens: int) -> int | None:
         """The most that a call with up to this many input tokens can cost."""
-        if not self.known or self._output_limit is None:
+        if not self.known or self.output_limit is None:
             return None
         return max(
             math.ceil(
                 input_tokens
                 * max(rates.input_per_million, rates.cache_read_per_million, rates.cache_write_per_million)
-                + self._output_limit * max(rates.output_per_million, rates.reasoning_per_million)
+                + self.output_limit * max(rates.output_per_million, rates.reasoning_per_million)
                 + rates.per_million_requests
             )
             for rates in self._tiers_reached(input_tokens)
