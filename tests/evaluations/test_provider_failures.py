@@ -143,6 +143,16 @@ async def test_throttling_spends_no_attempt(tenant, provider):
     assert counts(await tenant.evaluate("fake", seeds=1)) == ("completed", 1, 0)
 
 
+async def test_a_tool_call_that_nests_too_deep_to_store_is_still_graded(tenant, provider):
+    arguments = '{"a": ' + "[" * 700 + "]" * 700 + "}"
+    provider.respond = lambda request: Answer(tool_calls=[("look", arguments)])
+    await tenant.add_model(provider)
+
+    assert counts(await tenant.evaluate("fake", seeds=1)) == ("completed", 1, 0)
+    [row] = await tenant.episodes()
+    assert (await tenant.read(f"/v1/episodes/{row['id']}"))["submissions"][0]["cleaned"]
+
+
 async def test_bad_answers_are_graded_once_and_counted_apart(tenant, provider):
     replies = ["No idea.", "", Answer(refusal="No."), Answer('{"decisions": [', finish_reason="length")]
     provider.respond = lambda request: replies[PROMPTS.index(request.prompt)]

@@ -9,8 +9,9 @@ import msgspec
 from msgspec import Struct
 
 from caseboard.models.usage import Usage
-from caseboard.store.cleaning import clean_json
+from caseboard.store.cleaning import clean_json, nests_deeper_than
 from caseboard.store.database import AnyRow, Transaction, to_json
+from caseboard.tasks.reading import MAX_DEPTH
 from caseboard.tasks.turns import ToolCall, Turn
 
 GRADE_OVERDUE_SECONDS = 5
@@ -34,17 +35,20 @@ class NewSubmission(Struct, kw_only=True):
 
 def clean_turn(turn: Turn) -> Turn:
     """A turn that Postgres can store. It equals the original unless something was replaced."""
-    calls = tuple(
-        ToolCall(*map(clean_json, (call.name, call.arguments, call.id))) for call in turn.tool_calls
-    )
+    calls = tuple(ToolCall(*map(_storable, (call.name, call.arguments, call.id))) for call in turn.tool_calls)
     return Turn(
         reply=clean_json(turn.reply),
         action=clean_json(turn.action),
         tool_calls=calls,
         finish_reason=clean_json(turn.finish_reason),
         refusal=clean_json(turn.refusal),
-        provider_state=clean_json(turn.provider_state),
+        provider_state=_storable(turn.provider_state),
     )
+
+
+def _storable(value: Any) -> Any:
+    """A provider's JSON can nest deeply enough to overflow the stack of whatever walks it."""
+    return None if nests_deeper_than(value, MAX_DEPTH) else clean_json(value)
 
 
 def turn_of(row: AnyRow) -> Turn:
