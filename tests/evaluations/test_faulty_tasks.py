@@ -36,6 +36,8 @@ async def test_once_the_task_is_fixed_resuming_pays_for_no_reply_again(deploymen
 
     assert (evaluation["status"], evaluation["counts"]["graded"]) == ("incomplete", 17)
     assert await errors(tenant) == {1: "task_failed", 2: "grader_failed", 3: "grader_failed"}
+    for row in await tenant.episodes(status="errored"):
+        assert (await tenant.read(f"/v1/episodes/{row['id']}"))["error"] == row["error"]
     (tmp_path / "fixed").touch()
     await tenant.created(f"/v1/evaluations/{evaluation['id']}/resume")
     assert ((await tenant.wait(evaluation["id"]))["status"], len(provider.requests)) == ("completed", 20)

@@ -33,7 +33,6 @@ async def find_episode(db: TenantTransaction, episode_id: UUID) -> AnyRow:
 async def get_episode(db: TenantTransaction, episode_id: UUID) -> Episode:
     row = await find_episode(db, episode_id)
     [handle] = await CaseLoader().load(db, [row])
-    task, case = handle.task, handle.case
     owner = (await owners_of(db, {row.run_id})).get(row.run_id)
     answers = await db.rows(
         select(submissions)
@@ -59,22 +58,30 @@ async def get_episode(db: TenantTransaction, episode_id: UUID) -> Episode:
         row.status == "errored" and row.error_code == GRADER_FAILED
     )
     earlier_turns = turns[:-1] if ended else turns
+    try:
+        observation = observe(handle.task, handle.case, earlier_turns)
+        messages = chat_messages(
+            handle.task, handle.case, earlier_turns, system_prompt=owner.system_prompt if owner else None
+        )
+    except Exception:
+        if row.status != "errored":
+            raise
+        # The task's fault is what set it aside, and its error is what the reader came for.
+        observation, messages = {}, []
     return Episode(
         **msgspec.structs.asdict(describe_row(row, handle, owner)),
         task_version=handle.task_version,
         grader_version=row.grader_version,
-        observation=observe(task, case, earlier_turns),
-        messages=chat_messages(
-            task, case, earlier_turns, system_prompt=owner.system_prompt if owner else None
-        ),
-        action=judge(task, case, turns[-1]).action if grade else None,
+        observation=observation,
+        messages=messages,
+        action=judge(handle.task, handle.case, turns[-1]).action if grade else None,
         components=grade.components if grade else None,
         items=[msgspec.convert(item, GradedItem, from_attributes=True) for item in findings.items],
         tags=grade.tags if grade else [],
         diagnoses=grade.diagnoses if grade else [],
         harm=findings.harm,
-        expected=task.expected(case) if grade else None,
-        working=list(task.working(case)) if grade else [],
+        expected=handle.task.expected(handle.case) if grade else None,
+        working=list(handle.task.working(handle.case)) if grade else [],
         earlier_grades=[msgspec.convert(columns_of(old), EarlierGrade) for old in its_grades[:-1]],
         submissions=[describe_submission(answer) for answer in answers],
         failed_calls=[msgspec.convert(_in_dollars(failure), FailedCall) for failure in reversed(failures)],
