@@ -1,7 +1,7 @@
 from uuid import UUID
 
 from litestar import Router, delete, get, patch, post
-from litestar.params import FromPath, FromQuery
+from litestar.params import FromPath, FromQuery, JSONBody
 from litestar.response import ServerSentEvent
 
 from caseboard.api.access import READ, UNAUDITED, WRITE
@@ -23,7 +23,7 @@ ONE = "/{evaluation_id:uuid}"
 
 
 @post(opt=WRITE, status_code=202)
-async def submit_evaluation(context: WithContext, data: NewEvaluation) -> Evaluation:
+async def submit_evaluation(context: WithContext, data: JSONBody[NewEvaluation]) -> Evaluation:
     """Run models on a suite, or on tasks and seeds."""
     settings = context.services.settings
     async with context.transaction() as db:
@@ -31,7 +31,7 @@ async def submit_evaluation(context: WithContext, data: NewEvaluation) -> Evalua
 
 
 @post("/estimate", opt=READ | UNAUDITED, status_code=200)
-async def estimate_evaluation(context: WithContext, data: NewEvaluation) -> EvaluationEstimate:
+async def estimate_evaluation(context: WithContext, data: JSONBody[NewEvaluation]) -> EvaluationEstimate:
     """The calls and the cost of submitting this. It starts nothing."""
     async with context.transaction() as db:
         return await estimate.estimate_evaluation(db, data)
@@ -54,7 +54,7 @@ async def get_evaluation(context: WithContext, evaluation_id: FromPath[UUID]) ->
 
 @patch(ONE, opt=WRITE)
 async def change_cap(
-    context: WithContext, evaluation_id: FromPath[UUID], data: EvaluationChange
+    context: WithContext, evaluation_id: FromPath[UUID], data: JSONBody[EvaluationChange]
 ) -> Evaluation:
     """Set or remove the cost cap. Models that it paused go on if their next call now fits."""
     async with context.transaction() as db:

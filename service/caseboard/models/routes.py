@@ -1,7 +1,7 @@
 from uuid import UUID
 
 from litestar import Router, delete, get, patch, post
-from litestar.params import FromPath, FromQuery
+from litestar.params import FromPath, FromQuery, JSONBody
 from litestar.types import ControllerRouterHandler
 
 from caseboard.api.access import READ, WRITE
@@ -15,7 +15,7 @@ ONE = "/{name:path}"
 
 
 @post(opt=WRITE)
-async def add_model(context: WithContext, data: NewModel) -> Model:
+async def add_model(context: WithContext, data: JSONBody[NewModel]) -> Model:
     """Add a model. A name that exists gets a new revision only if something that affects answers differs."""
     async with context.transaction() as db:
         return await context.once(db, Model, lambda db: revisions.register_model(db, context.services, data))
@@ -41,7 +41,7 @@ async def get_model(context: WithContext, name: FromPath[str]) -> Model:
 
 
 @patch(ONE, opt=WRITE)
-async def change_model(context: WithContext, name: FromPath[str], data: ModelChange) -> Model:
+async def change_model(context: WithContext, name: FromPath[str], data: JSONBody[ModelChange]) -> Model:
     """Change a key, limits or a price in place. Running evaluations take them up at once."""
     async with context.transaction() as db:
         return await revisions.change_model(db, context.services.vault, name.removeprefix("/"), data)
@@ -55,7 +55,7 @@ async def archive_model(context: WithContext, name: FromPath[str]) -> None:
 
 
 @post("/v1/model-checks", tags=["Models"], opt=WRITE, status_code=200)
-async def check_model(context: WithContext, data: NewModelCheck) -> ModelCheck:
+async def check_model(context: WithContext, data: JSONBody[NewModelCheck]) -> ModelCheck:
     """Make one real call, which counts as spend, and say what is wrong if anything is."""
     async with context.transaction() as db:
         check_id = await context.once(db, UUID, lambda db: checks.request_check(db, data.model))

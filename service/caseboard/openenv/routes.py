@@ -1,7 +1,7 @@
 from typing import Any
 
 from litestar import Response, Router, get, post, websocket
-from litestar.params import FromPath, FromQuery
+from litestar.params import FromPath, FromQuery, JSONBody
 
 from caseboard.api.access import PUBLIC, UNAUDITED
 from caseboard.api.context import AnyRequest, WithContext
@@ -45,14 +45,16 @@ async def openenv_names(environment: FromPath[str]) -> list[str]:
 
 @post("/reset", status_code=200)
 async def openenv_reset(
-    context: WithContext, environment: FromPath[str], data: OpenEnvReset | None = None
+    context: WithContext, environment: FromPath[str], data: JSONBody[OpenEnvReset | None] = None
 ) -> Envelope:
     seat = Seat(context.services, find_environment(environment))
     return await seat.reset(await identify(context.request), data or OpenEnvReset())
 
 
 @post("/step", status_code=200)
-async def openenv_step(context: WithContext, environment: FromPath[str], data: HttpStep) -> Envelope:
+async def openenv_step(
+    context: WithContext, environment: FromPath[str], data: JSONBody[HttpStep]
+) -> Envelope:
     seat = Seat(context.services, find_environment(environment))
     return await seat.find_and_step(await identify(context.request), data.episode_id, data.action)
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 from litestar import Response, Router, get, post
-from litestar.params import FromQuery
+from litestar.params import FromQuery, JSONBody
 from litestar.response import Redirect
 
 from caseboard import __version__
@@ -52,7 +52,7 @@ async def list_practice_tasks() -> list[PlainTask]:
 
 
 @post("/reset", opt=PLAYS, status_code=200)
-async def reset(context: WithContext, data: Reset | None = None) -> dict[str, Any]:
+async def reset(context: WithContext, data: JSONBody[Reset | None] = None) -> dict[str, Any]:
     """Start a practice episode. The reply is its observation, with its `episode_id`."""
     player, data = await identify(context.request), data or Reset()
     task = _task(data.task_id or LISTED_TASK_IDS[0])
@@ -62,7 +62,7 @@ async def reset(context: WithContext, data: Reset | None = None) -> dict[str, An
 
 
 @post("/step", opt=PLAYS, status_code=200)
-async def step(context: WithContext, data: dict[str, Any]) -> PlainResult:
+async def step(context: WithContext, data: JSONBody[dict[str, Any]]) -> PlainResult:
     """Send the task's action, or a model's text as `reply`, beside `task_id` and `episode_id`.
 
     With no `episode_id`, it goes to your open episode whose applicants it names, else to your newest.

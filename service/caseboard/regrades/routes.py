@@ -1,7 +1,7 @@
 from uuid import UUID
 
 from litestar import Router, get, post
-from litestar.params import FromPath
+from litestar.params import FromPath, JSONBody
 
 from caseboard.api.access import READ, WRITE
 from caseboard.api.context import WithContext, WithPaging
@@ -11,7 +11,7 @@ from caseboard.regrades.schemas import NewRegrade, Regrade
 
 
 @post(opt=WRITE, status_code=202)
-async def start_regrade(context: WithContext, data: NewRegrade) -> Regrade:
+async def start_regrade(context: WithContext, data: JSONBody[NewRegrade]) -> Regrade:
     """Score stored submissions with the graders now installed. The old grades are kept."""
     async with context.transaction() as db:
         return await context.once(db, Regrade, lambda db: queries.start_regrade(db, data))

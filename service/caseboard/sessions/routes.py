@@ -4,7 +4,7 @@ from uuid import UUID
 import msgspec
 from litestar import Response, Router, delete, get, post
 from litestar.openapi import ResponseSpec
-from litestar.params import FromPath, FromQuery
+from litestar.params import FromPath, FromQuery, JSONBody
 from litestar.response import Stream
 from msgspec import UNSET
 
@@ -26,7 +26,7 @@ POLL_SECONDS = 1
 
 @post(f"{EVALUATION}/sessions", opt=PLAY)
 async def open_session(
-    context: WithContext, evaluation_id: FromPath[UUID], data: NewSession | None = None
+    context: WithContext, evaluation_id: FromPath[UUID], data: JSONBody[NewSession | None] = None
 ) -> Session:
     """A handle for playing an external model's episodes one at a time. Open as many as you like."""
     model = data.model if data else None
@@ -66,7 +66,9 @@ async def close_session(context: WithContext, session_id: FromPath[UUID]) -> Non
 
 
 @post("/episodes/{episode_id:uuid}/submissions", opt=PLAY, status_code=200, request_class=LenientRequest)
-async def answer_step(context: WithContext, episode_id: FromPath[UUID], data: NewAnswer) -> StepResult:
+async def answer_step(
+    context: WithContext, episode_id: FromPath[UUID], data: JSONBody[NewAnswer]
+) -> StepResult:
     """An answer is final. Sending the same one again returns the first result."""
     async with context.services.database.tenant(context.tenant_id, by_key=True) as db:
         position = await ranked.answer(

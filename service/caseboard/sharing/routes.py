@@ -1,7 +1,7 @@
 from uuid import UUID
 
 from litestar import Response, Router, delete, get, post
-from litestar.params import FromPath, FromQuery
+from litestar.params import FromPath, FromQuery, JSONBody
 
 from caseboard.api.access import ADMIN, OPERATOR, PUBLIC, READ
 from caseboard.api.context import WithContext, WithPaging
@@ -19,7 +19,7 @@ from caseboard.sharing.schemas import (
 
 
 @post(opt=ADMIN)
-async def publish_suite(context: WithContext, data: NewPublicSuite) -> PublicSuite:
+async def publish_suite(context: WithContext, data: JSONBody[NewPublicSuite]) -> PublicSuite:
     """Make a suite that any tenant may enter, with a board that anyone may read."""
     vault = context.services.vault
     async with context.transaction() as db:
@@ -54,7 +54,7 @@ async def withdraw_suite(context: WithContext, name: FromPath[str]) -> None:
 
 
 @post(opt=OPERATOR)
-async def approve_endpoint(context: WithContext, data: NewApprovedEndpoint) -> ApprovedEndpoint:
+async def approve_endpoint(context: WithContext, data: JSONBody[NewApprovedEndpoint]) -> ApprovedEndpoint:
     """Mark the entries run on this endpoint as verified, earlier ones included."""
     guard = context.services.guard
     async with context.services.database.system() as db:

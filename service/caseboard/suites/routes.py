@@ -1,5 +1,5 @@
 from litestar import Router, delete, get, post
-from litestar.params import FromPath, FromQuery
+from litestar.params import FromPath, FromQuery, JSONBody
 
 from caseboard.api.access import READ, WRITE
 from caseboard.api.context import WithContext, WithPaging
@@ -20,7 +20,7 @@ async def get_task(task_id: FromPath[str]) -> TaskInfo:
 
 
 @post(opt=WRITE)
-async def create_suite(context: WithContext, data: NewSuite) -> Suite:
+async def create_suite(context: WithContext, data: JSONBody[NewSuite]) -> Suite:
     """Name a list of cases, with the tasks' versions pinned. A suite never changes."""
     async with context.transaction() as db:
         return await context.once(db, Suite, lambda db: queries.create_suite(db, data))

@@ -2,7 +2,7 @@ from typing import Annotated
 from uuid import UUID
 
 from litestar import Router, delete, get, patch, post
-from litestar.params import FromPath, QueryParameter
+from litestar.params import FromPath, JSONBody, QueryParameter
 
 from caseboard.api.access import MANAGE, OPERATOR, READ
 from caseboard.api.context import WithContext, WithPaging
@@ -28,7 +28,7 @@ InTenant = Annotated[
 
 
 @post("/tenants", opt=OPERATOR)
-async def create_tenant(context: WithContext, data: NewTenant) -> CreatedTenant:
+async def create_tenant(context: WithContext, data: JSONBody[NewTenant]) -> CreatedTenant:
     """Add a tenant. The reply holds its first key, which is never shown again."""
     async with context.services.database.system() as db:
         return await context.once(db, CreatedTenant, lambda db: queries.create_tenant(db, data.name))
@@ -41,7 +41,9 @@ async def list_tenants(context: WithContext, paging: WithPaging) -> Page[Tenant]
 
 
 @patch("/tenants/{tenant_id:uuid}", opt=OPERATOR)
-async def change_tenant(context: WithContext, tenant_id: FromPath[UUID], data: TenantChange) -> Tenant:
+async def change_tenant(
+    context: WithContext, tenant_id: FromPath[UUID], data: JSONBody[TenantChange]
+) -> Tenant:
     """Set a tenant's monthly budget and quotas. Work that the budget paused tries again."""
     async with context.managing(tenant_id) as db:
         return await queries.change_tenant(db, tenant_id, data)
@@ -61,7 +63,7 @@ async def get_usage(context: WithContext) -> TenantUsage:
 
 
 @post("/keys", opt=MANAGE)
-async def create_key(context: WithContext, data: NewKey, tenant: InTenant = None) -> CreatedKey:
+async def create_key(context: WithContext, data: JSONBody[NewKey], tenant: InTenant = None) -> CreatedKey:
     """Make a key. The reply holds it, and it is never shown again."""
     async with context.managing(tenant) as db:
         return await context.once(
@@ -78,7 +80,7 @@ async def list_keys(context: WithContext, paging: WithPaging, tenant: InTenant =
 
 @patch("/keys/{key_id:uuid}", opt=MANAGE)
 async def expire_key(
-    context: WithContext, key_id: FromPath[UUID], data: KeyChange, tenant: InTenant = None
+    context: WithContext, key_id: FromPath[UUID], data: JSONBody[KeyChange], tenant: InTenant = None
 ) -> Key:
     """Set when a key stops working, or with null that it never does."""
     async with context.managing(tenant) as db:

@@ -1,7 +1,7 @@
 from uuid import UUID
 
 from litestar import Router, delete, get, post
-from litestar.params import FromPath
+from litestar.params import FromPath, JSONBody
 
 from caseboard.api.access import ADMIN
 from caseboard.api.context import WithContext, WithPaging
@@ -13,7 +13,7 @@ ONE = "/{webhook_id:uuid}"
 
 
 @post(opt=ADMIN)
-async def create_webhook(context: WithContext, data: NewWebhook) -> WebhookWithSecret:
+async def create_webhook(context: WithContext, data: JSONBody[NewWebhook]) -> WebhookWithSecret:
     """Be called when an evaluation ends or pauses. The reply holds the secret, which is never shown again."""
     async with context.transaction() as db:
         return await context.once(
