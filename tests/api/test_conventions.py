@@ -147,3 +147,22 @@ async def test_a_suite_never_changes_and_equal_requests_share_one(tenant):
     await tenant.delete("/v1/suites/smoke")
     archived = await tenant.post("/v1/evaluations", json={"models": ["baseline/rules"], "suite": "smoke"})
     assert "archived" in archived.json()["detail"]
+
+
+async def test_a_new_key_reaches_the_revisions_that_had_the_old_one(tenant, provider):
+    await tenant.add_model(provider, model="other", api_key="its-own-key")
+    for temperature in (0, 1):
+        await tenant.add_model(provider, api_key="the-old-key", params={"temperature": temperature})
+
+    await tenant.patch("/v1/models/fake", json={"api_key": "the-new-key"})
+    await tenant.evaluate("fake@1", "fake@2", "fake@3", seeds=1)
+
+    sent = sorted(request.headers["Authorization"] for request in provider.requests)
+    assert sent == ["Bearer its-own-key", "Bearer the-new-key", "Bearer the-new-key"]
+
+
+@pytest.mark.parametrize("path", ["/v1/suites", "/v1/public-suites"])
+async def test_a_suites_name_cannot_end_in_a_line_break(tenant, path):
+    response = await tenant.post(path, json={"name": "nightly\n", "seeds": 1})
+
+    assert (response.status_code, response.json()["field"]) == (422, "name")

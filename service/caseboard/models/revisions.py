@@ -52,12 +52,17 @@ async def register_model(db: TenantTransaction, services: Services, new: NewMode
 
 
 async def change_model(db: TenantTransaction, vault: Vault, reference: str, change: ModelChange) -> Model:
+    """A bare name also changes its other revisions on the same endpoint, so none keeps a replaced key."""
     row = await find_revision(db, reference)
     if row.base_url is None:
         raise Conflict(
             f"{row.name!r} has no endpoint, so it has no key, limits or price.", code="no_endpoint"
         )
     given = {name: value for name, value in msgspec.structs.asdict(change).items() if value is not UNSET}
+    if reference == row.name:
+        alike = (revisions.c.name == row.name) & (revisions.c.endpoint_id == row.endpoint_id)
+        for other in await db.rows(select(revisions).where(alike, revisions.c.id != row.id)):
+            await _apply(db, vault, other, given)
     return await _apply(db, vault, row, given)
 
 

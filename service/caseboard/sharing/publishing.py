@@ -5,6 +5,7 @@ import secrets
 from sqlalchemy import exists, func, insert, select, update
 
 from caseboard.errors import Conflict, Forbidden, Invalid
+from caseboard.names import check_name
 from caseboard.sharing.entering import own_suite
 from caseboard.sharing.hidden import hide_parts
 from caseboard.sharing.queries import find_public_suite, get_public_suite
@@ -18,6 +19,7 @@ from caseboard.suites.queries import seeded_parts
 async def publish_suite(db: TenantTransaction, vault: Vault, new: NewPublicSuite) -> PublicSuite:
     if new.hidden and isinstance(new.seeds, list):
         raise Invalid("A hidden suite draws its own seeds. Give a count, not a list.", field="seeds")
+    check_name(new.name)
     await _claim_name(db, new.name)
     parts = await seeded_parts(db, new.tasks, new.seeds)
     secret = secrets.token_hex(32) if new.hidden else None

@@ -9,6 +9,7 @@ from sqlalchemy import func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from caseboard.errors import Conflict, Invalid, NotFound, suggest
+from caseboard.names import check_name
 from caseboard.pages import Page, Paging
 from caseboard.store.database import AnyRow, TenantTransaction
 from caseboard.store.ids import new_id
@@ -72,6 +73,7 @@ def without_photos(suite_name: str) -> str:
 
 
 def check_suite_name(name: str) -> None:
+    check_name(name)
     if name in BUILT_IN or name.startswith(CONTENT_PREFIX):
         message = (
             f"Built-in names, and those that start with {CONTENT_PREFIX!r}, are reserved. Choose another."
