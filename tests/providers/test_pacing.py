@@ -3,7 +3,7 @@
 import bisect
 import itertools
 import math
-import random
+from uuid import uuid4
 
 import msgspec
 import pytest
@@ -13,6 +13,8 @@ from caseboard.models.endpoint import Limits
 from tests.support.simulated_provider import (
     EPOCH,
     FixedWindow,
+    Overloaded,
+    RefusedPrompt,
     Simulation,
     SlidingWindow,
     Slots,
@@ -27,17 +29,12 @@ FIFTY_A_SECOND = {
 }
 
 
-class StrayRefusals(random.Random):
-    def accepts(self, now, seconds):
-        return self.random() > 0.005
-
-
 def busiest_minute(starts):
     return max(bisect.bisect_right(starts, start + 60) - index for index, start in enumerate(starts))
 
 
 def refusal(started_at, retry_after_seconds=None):
-    return CallResult(started_at, True, retry_after_seconds, 100, None)
+    return CallResult(uuid4(), started_at, True, retry_after_seconds, 100, None)
 
 
 def test_concurrency_is_reached_and_never_passed():
@@ -117,9 +114,68 @@ def test_a_spell_of_refusing_everything_is_waited_out_quietly(retry_after):
 
 
 def test_stray_refusals_do_not_slow_a_fast_run():
-    run = Simulation(Limits(64), StrayRefusals(0)).run(30)
+    run = Simulation(Limits(64), Overloaded(0.005)).run(30)
     assert run.refused
     assert len(run.accepted) / 30 > 0.9 * 64 / 0.2
+
+
+@pytest.mark.parametrize("retry_after", [None, 1])
+@pytest.mark.parametrize("share", [0.05, 0.15, 0.3])
+def test_refusals_that_ignore_our_rate_do_not_keep_it_down(share, retry_after):
+    for seed in range(3):
+        run = Simulation(Limits(64), Overloaded(share, seed), 1, retry_after, tick=0.05, seed=seed)
+        assert run.share_of_unslowed(120) > 0.7, seed
+
+
+@pytest.mark.parametrize("retry_after", [None, 1])
+def test_a_prompt_that_is_always_refused_does_not_slow_the_others(retry_after):
+    run = Simulation(Limits(16), RefusedPrompt(), retry_after=retry_after)
+    assert run.share_of_unslowed(60) > 0.9
+
+
+@pytest.mark.parametrize("limiter", [lambda: Overloaded(0.15), RefusedPrompt], ids=["random", "one prompt"])
+def test_retry_after_is_honoured_when_its_refusal_is_put_up_with(limiter):
+    run = Simulation(Limits(32), limiter(), retry_after=1).run(40)
+    assert run.pace.throttle.stop is None
+    starts, heard_within = sorted(run.accepted + run.refused), run.refusal_latency + 1.5 * run.tick
+    for at in run.refused:
+        assert bisect.bisect(starts, at + heard_within) == bisect.bisect(starts, at + 1), at
+
+
+@pytest.mark.parametrize("refusal_latency", [0.03, 2])
+def test_putting_up_with_refusals_ends_when_all_calls_are_refused(refusal_latency):
+    run = Simulation(Limits(64), Overloaded(0.2), latency=2, refusal_latency=refusal_latency).run(40)
+    assert run.pace.throttle.trial
+    assert run.pace.throttle.stop is None
+    run.limiter.share = 1
+    assert run.run(5).pace.throttle.stop
+
+
+def test_a_limit_is_still_kept_to_among_random_refusals():
+    run = Simulation(Limits(64), Overloaded(0.1, limiter=SlidingWindow(50))).run(60)
+    assert run.rate_since(0) > 0.6 * 50
+    assert run.refused_share < 0.3
+
+
+@pytest.mark.parametrize("retry_after", [None, 1])
+def test_the_pace_is_back_ten_seconds_after_a_storm(retry_after):
+    for seed in range(20):
+        run = Simulation(Limits(64), latency=1, retry_after=retry_after, tick=0.05, seed=seed)
+        assert run.rate_after_storm(storm_seconds=2, calm_seconds=10) > 0.9 * 64, seed
+
+
+def test_a_short_run_is_not_refused_again_for_its_own_unevenness():
+    for seed in range(8):
+        run = Simulation(Limits(64), SlidingWindow(50), retry_after=1, tick=0.08, seed=seed).run(20)
+        assert run.rate_since(0) >= 0.8 * 50, seed
+
+
+@pytest.mark.parametrize("retry_after", [None, 1])
+@pytest.mark.parametrize("limiter", [FixedWindow, SlidingWindow])
+def test_a_low_limit_is_found_with_few_refusals(limiter, retry_after):
+    run = Simulation(Limits(64), limiter(5), retry_after=retry_after).run(60)
+    assert run.rate_since(0) >= 0.8 * 5
+    assert run.refused_share < 0.1
 
 
 def test_the_state_survives_being_stored():

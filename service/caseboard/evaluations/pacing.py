@@ -5,6 +5,7 @@ Pure: the caller keeps the `Pace` under a lock and passes the time, from one clo
 
 import math
 from collections.abc import Sequence
+from uuid import UUID
 
 from msgspec import Struct, field
 
@@ -40,6 +41,7 @@ class Grant(Struct, frozen=True):
 
 
 class CallResult(Struct, frozen=True):
+    episode_id: UUID
     started_at: float
     """The `now` of the call's grant."""
     throttled: bool
@@ -81,7 +83,7 @@ def observe(pace: Pace, limits: Limits, now: float, results: Sequence[CallResult
     """Learn from calls that ended."""
     for result in results:
         if result.throttled:
-            pace.throttle.refuse(now, result.started_at, result.retry_after_seconds)
+            pace.throttle.refuse(now, result.started_at, result.episode_id, result.retry_after_seconds)
         used = 0 if result.throttled else result.tokens_used
         if limits.tokens_per_minute and used is not None:
             for second in reversed(pace.seconds):

@@ -82,6 +82,7 @@ class Flights:
         )
         failure = result if isinstance(result, Failure) else None
         pace = CallResult(
+            play.id,
             granted_at,
             throttled=failure is not None and failure.remedy == "throttle",
             retry_after_seconds=failure.retry_after_seconds if failure else None,
