@@ -9,16 +9,11 @@ from scipy import stats
 
 from benchmarks import statistics_simulations as simulations
 from caseboard.stats.estimate import estimate_score
-from caseboard.stats.intervals import Moments, mean_interval, proportion_interval
+from caseboard.stats.intervals import Moments, mean_interval
 
 
 def moments(scores):
     return Moments(len(scores), np.mean(scores), np.var(scores, ddof=1) if len(scores) > 1 else 0.0)
-
-
-@pytest.mark.parametrize(("successes", "published"), [(12, (0.384354, 0.781803)), (20, (0.838902, 0.998795))])
-def test_rate_interval_matches_bayes_evals(successes, published):
-    assert proportion_interval(successes, 20) == pytest.approx(published, abs=1e-6)
 
 
 def test_one_task_is_students_t_on_the_scores_with_a_zero_and_a_one():
@@ -91,8 +86,6 @@ def test_impossible_input_is_refused():
     for tasks in ([], [Moments(0, 0.0, 0.0)]):
         with pytest.raises(ValueError, match="at least one"):
             mean_interval(tasks)
-    with pytest.raises(ValueError, match="not possible"):
-        proportion_interval(3, 2)
 
 
 def test_importing_statistics_loads_no_numerical_library():

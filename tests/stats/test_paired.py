@@ -6,13 +6,17 @@ from scipy import stats
 
 from benchmarks import statistics_simulations as simulations
 from caseboard.stats.estimate import estimate_difference
-from caseboard.stats.paired import cases_needed, paired_difference
+from caseboard.stats.paired import paired_difference
 
 scores = st.sampled_from([0.0, 1.0]) | st.floats(0, 1)
 
 
-def test_cases_needed_matches_miller():
-    assert cases_needed(1 / 9, 0.03) == cases_needed(1 / 9, -0.03) == 969
+@pytest.mark.parametrize("gap", [0.03, -0.03])
+def test_the_seeds_asked_for_are_close_to_millers_969(gap):
+    """His example: a gap of 0.03 whose variance is 1/9. The pseudo-observations ask for a few more."""
+    gaps = gap + np.resize([1, -1], 100) * np.sqrt(0.99 / 9)
+    found = paired_difference([gaps.clip(min=0)], [(-gaps).clip(min=0)])
+    assert 969 <= found.cases + found.more_seeds <= 969 * 1.03
 
 
 def test_counts_cases_and_weighs_tasks_equally():
@@ -33,7 +37,7 @@ def test_approaches_the_paired_t_test_on_many_cases():
 def test_pairing_finds_a_gap_that_the_spread_of_cases_would_hide():
     b = np.random.default_rng(0).uniform(0, 0.95, 100)
     assert stats.ttest_ind(b + 0.05, b).pvalue > 0.05
-    assert paired_difference([b + 0.05], [b]).settled
+    assert paired_difference([b + 0.05], [b]).p_value < 0.05
 
 
 @settings(derandomize=True, deadline=None)
@@ -44,7 +48,7 @@ def test_interval_and_p_value_agree_from_both_sides(tasks):
     low, high = found.interval
     assert -1 <= low <= found.difference <= high <= 1
     assert low < high
-    assert found.settled == (low > 0 or high < 0) == (found.more_seeds == 0)
+    assert (found.p_value < 0.05) == (low > 0 or high < 0) == (found.more_seeds == 0)
     assert mirrored.interval == pytest.approx((-high, -low))
     assert mirrored.p_value == pytest.approx(found.p_value)
 
@@ -59,7 +63,7 @@ def test_identical_answers_leave_the_question_open():
 @pytest.mark.parametrize("cases", range(1, 9))
 def test_a_clean_sweep_settles_when_the_exact_sign_test_does(cases):
     found = paired_difference([np.ones(cases)], [np.zeros(cases)])
-    assert found.settled == (stats.binomtest(cases, cases).pvalue < 0.05)
+    assert (found.p_value < 0.05) == (stats.binomtest(cases, cases).pvalue < 0.05)
 
 
 def test_the_seeds_asked_for_settle_a_real_gap_four_times_in_five():
@@ -72,7 +76,7 @@ def test_the_seeds_asked_for_settle_a_real_gap_four_times_in_five():
 
 def test_equal_differences_still_ask_for_more_seeds():
     more = paired_difference([np.full(5, 0.55)], [np.full(5, 0.5)]).more_seeds
-    assert paired_difference([np.full(5 + more, 0.55)], [np.full(5 + more, 0.5)]).settled
+    assert paired_difference([np.full(5 + more, 0.55)], [np.full(5 + more, 0.5)]).p_value < 0.05
 
 
 @pytest.mark.parametrize("tasks", [1, 4])
@@ -86,5 +90,3 @@ def test_unpaired_or_empty_scores_are_refused():
         paired_difference([np.ones(3)], [np.ones(1)])
     with pytest.raises(ValueError, match="at least one"):
         paired_difference([np.ones(0)], [np.ones(0)])
-    with pytest.raises(ValueError, match="gap other than 0"):
-        cases_needed(0.1, 0)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from caseboard.stats.estimate import ALPHA, NOISE, estimate_score
+from caseboard.stats.estimate import NOISE, estimate_score
 
 
 class Moments(Struct, frozen=True):
@@ -48,14 +48,4 @@ def clustered_interval(clusters: Clusters) -> tuple[float, float]:
     residuals = clusters.hit_squares - 2 * rate * clusters.products + rate**2 * clusters.size_squares
     variance = residuals / clusters.size_squares * cases / (cases - 1) if cases > 1 + NOISE else 0
     low, high = estimate_score([cases], [rate], [variance]).interval()
-    return float(low), float(high)
-
-
-def proportion_interval(successes: float, count: int) -> tuple[float, float]:
-    """The central 95% of Beta(1 + successes, 1 + failures), the posterior under a uniform prior."""
-    from scipy.special import betaincinv
-
-    if not 0 <= successes <= count:
-        raise ValueError(f"{successes} successes are not possible in {count} trials.")
-    low, high = betaincinv(1 + successes, 1 + count - successes, [ALPHA / 2, 1 - ALPHA / 2])
     return float(low), float(high)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from bisect import bisect_left
 from collections.abc import Sequence
-from statistics import NormalDist
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -31,10 +30,6 @@ class Difference(Struct, frozen=True):
     cases: int
     more_seeds: int | None
     """Further seeds per task for 80% power, if the gap seen is real. 0: settled. None: no gap to find."""
-
-    @property
-    def settled(self) -> bool:
-        return self.p_value < ALPHA
 
 
 def paired_difference(a: Sequence[Floats], b: Sequence[Floats]) -> Difference:
@@ -68,17 +63,9 @@ def paired_difference(a: Sequence[Floats], b: Sequence[Floats]) -> Difference:
     )
 
 
-def cases_needed(variance: float, gap: float, alpha: float = ALPHA, power: float = _POWER) -> int:
-    """Cases that detect `gap`, given the variance of the paired difference (Miller, arXiv 2411.00640)."""
-    if gap == 0 or variance < 0 or not (0 < alpha < 1 and 0 < power < 1):
-        raise ValueError("Give a gap other than 0, a variance of 0 or more, and alpha and power inside 0..1.")
-    normal = NormalDist()
-    return max(1, math.ceil((normal.inv_cdf(1 - alpha / 2) + normal.inv_cdf(power)) ** 2 * variance / gap**2))
-
-
 def _more_seeds(counts: list[int], means: list[float], variances: list[float]) -> int | None:
-    # Searches on the real test, since `cases_needed` knows nothing of its pseudo-observations and would
-    # ask for no cases at all when every difference so far is the same.
+    # Searches on the real test, since the usual formula (Miller, arXiv 2411.00640) knows nothing of its
+    # pseudo-observations, and would ask for no cases at all when every difference so far is the same.
     from scipy.special import stdtrit
 
     def enough(more: int) -> bool:
