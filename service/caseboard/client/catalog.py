@@ -14,8 +14,8 @@ class Tasks(Resource[Wire]):
         return await self._api.get(f"/v1/tasks/{segment(id)}", TaskInfo)
 
     @stream
-    def list(self) -> AsyncGenerator[TaskInfo, None]:
-        return self._api.pages("/v1/tasks", Page[TaskInfo])
+    def list(self, *, limit: int | None = None) -> AsyncGenerator[TaskInfo, None]:
+        return self._api.pages("/v1/tasks", Page[TaskInfo], limit=limit)
 
 
 class Suites(Resource[Wire]):

@@ -27,5 +27,5 @@ class Webhooks(Resource[Wire]):
         return self._api.pages(f"/v1/webhooks/{segment(id)}/deliveries", Page[Delivery], limit=limit)
 
     @stream
-    def list(self) -> AsyncGenerator[Webhook, None]:
-        return self._api.pages("/v1/webhooks", Page[Webhook])
+    def list(self, *, limit: int | None = None) -> AsyncGenerator[Webhook, None]:
+        return self._api.pages("/v1/webhooks", Page[Webhook], limit=limit)
