@@ -4,7 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from caseboard.cli.endpoints import NO_OPTIONS, key_in, require_keys, with_options
+from caseboard.cli.endpoints import NO_OPTIONS, with_options
+from caseboard.cli.provider_keys import key_in, require_keys
 from caseboard.errors import Invalid
 from caseboard.models.schemas import NewModel
 

@@ -4,16 +4,9 @@ import pytest
 
 from caseboard.errors import TooLarge
 from caseboard.files import limits, tables, uploads
-from caseboard.files.answers import read_answers
-from tests.support.uploads import as_xlsx, as_zip, refused, unzip
+from tests.support.uploads import answers_in, as_xlsx, as_zip, refused, unzip
 
 CSV = b"episode_id,reply\ne1,x\ne2,y\ne3,z\n"
-
-
-def read(data):
-    answers, problems = read_answers(data)
-    problems.raise_if_any()
-    return answers
 
 
 def declaring(data, size):
@@ -27,35 +20,35 @@ def test_zip_bombs_are_refused():
     workbook = as_zip(unzip(as_xlsx({"episode_id": "e1", "reply": "x"})) | {"xl/padding.xml": padding})
     for bomb in (as_zip({"a.csv": CSV + padding}), workbook, as_zip({"inner.xlsx": workbook})):
         with pytest.raises(TooLarge, match="200 times its size"):
-            read(bomb)
+            answers_in(bomb)
 
 
 def test_a_zip_is_held_to_the_sizes_that_it_declares():
     data = as_zip({"a.csv": CSV + b"\n" * limits.MIB})
     with pytest.raises(TooLarge, match="512 MiB"):
-        read(declaring(data, 2**31))
-    assert "damaged" in refused(read, declaring(data, len(CSV)))[0][2]
+        answers_in(declaring(data, 2**31))
+    assert "damaged" in refused(answers_in, declaring(data, len(CSV)))[0][2]
 
 
 def test_a_zip_of_too_many_files_is_refused_unopened():
     with pytest.raises(TooLarge, match="20,000 files"):
-        read(b"PK\x03\x04" + b"PK\x01\x02" * 20_001)
+        answers_in(b"PK\x03\x04" + b"PK\x01\x02" * 20_001)
 
 
 def test_the_size_of_a_file_is_limited(monkeypatch):
     monkeypatch.setattr(limits, "MAX_FILE_BYTES", len(CSV))
-    assert len(read(CSV)) == 3
+    assert len(answers_in(CSV)) == 3
     with pytest.raises(TooLarge):
-        read(CSV + b"\n")
+        answers_in(CSV + b"\n")
 
 
 def test_the_number_of_rows_is_limited(monkeypatch):
     monkeypatch.setattr(tables, "MAX_ROWS", 4)
     monkeypatch.setattr(uploads, "MAX_ROWS", 4)
-    assert len(read(CSV)) == 3
+    assert len(answers_in(CSV)) == 3
     for data in (CSV + b"e4,x\n", b'{"episode_id": "e", "reply": "x"}\n' * 5):
         with pytest.raises(TooLarge):
-            read(data)
+            answers_in(data)
 
 
 @pytest.mark.parametrize(
@@ -70,8 +63,8 @@ def test_the_number_of_rows_is_limited(monkeypatch):
     ],
 )
 def test_one_record_is_limited(start, filler, count, end, words):
-    assert words in refused(read, start + filler * count + end)[0][2]
+    assert words in refused(answers_in, start + filler * count + end)[0][2]
 
 
 def test_reading_stops_at_the_hundredth_problem():
-    assert len(refused(read, b"episode_id,reply\n" + b"e,\n" * 1000)) == 100
+    assert len(refused(answers_in, b"episode_id,reply\n" + b"e,\n" * 1000)) == 100

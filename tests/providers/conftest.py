@@ -4,15 +4,8 @@ from caseboard.addresses import AddressGuard
 from caseboard.models.endpoint import Endpoint
 from caseboard_workers.providers.caller import Caller
 from caseboard_workers.providers.calls import Prompt
-from tests.support.fake_provider import FakeProvider
 
 QUESTION = Prompt([{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Covered?"}])
-
-
-@pytest.fixture
-async def provider():
-    async with FakeProvider() as provider:
-        yield provider
 
 
 @pytest.fixture(params=["openai", "anthropic"])

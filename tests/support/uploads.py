@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 from caseboard.errors import Invalid
+from caseboard.files.answers import read_answers
 
 CLAIM_LINE = {
     "claim_id": "C1",
@@ -76,6 +77,12 @@ def picture(format="JPEG", colour="red", size=(40, 20), mode="RGB", **options):
     content = io.BytesIO()
     Image.new(mode, size, colour).save(content, format, **options)
     return content.getvalue()
+
+
+def answers_in(data):
+    answers, problems = read_answers(data)
+    problems.raise_if_any()
+    return answers
 
 
 def refused(read, *arguments):

@@ -1,6 +1,6 @@
 import re
 
-from caseboard.cli import formats
+from caseboard import formats
 from tests.support.fake_provider import Answer, Error
 from tests.support.sharing import enter, publish
 from tests.support.visitor import MARKUP, links, text_of

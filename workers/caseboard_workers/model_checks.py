@@ -7,9 +7,10 @@ from msgspec.structs import replace
 
 from caseboard.errors import Unavailable
 from caseboard.models import checks
-from caseboard.models.pricing import Pricer, input_token_bound
+from caseboard.models.pricing import Pricer
 from caseboard.models.queries import endpoint_of
 from caseboard.models.schemas import ModelCheck
+from caseboard.models.tokens import input_token_bound
 from caseboard.money import to_usd
 from caseboard.services import Services
 from caseboard.store.database import AnyRow

@@ -17,6 +17,7 @@ from caseboard import __version__
 from caseboard.analysis.schemas import Side
 from caseboard.errors import Invalid, NotFound
 from caseboard.evaluations.queries import find_evaluation, find_runs
+from caseboard.formats import model_name
 from caseboard.leaderboards.scope import Contender, counted_episodes
 from caseboard.models.queries import find_revision
 from caseboard.store.database import AnyRow, TenantTransaction, Transaction
@@ -31,14 +32,13 @@ class Subject(Struct, frozen=True):
     contender: Contender
     evaluation_id: UUID | None
     latest_run_id: UUID | None
-    """The evaluation's run, or else the model's latest on the suite."""
+    """The evaluation's run, or else the model's latest on the suite. It is here for the ETag."""
     ungraded: int
     """Episodes of that run that have no grade."""
 
     @property
     def name(self) -> str:
-        contender = self.contender
-        return contender.name if contender.revision == 1 else f"{contender.name}@{contender.revision}"
+        return model_name(self.contender.name, self.contender.revision)
 
     def describe(self, graded_cases: int, cases: int, *, outdated: bool) -> Side:
         reason = None

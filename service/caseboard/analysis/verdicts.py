@@ -1,6 +1,7 @@
 """A comparison in words. Pure."""
 
 from caseboard.analysis.schemas import Comparison, PairedScores, Side
+from caseboard.formats import count
 
 
 def side_names(comparison: Comparison) -> tuple[str, str]:
@@ -34,7 +35,7 @@ def state_verdict(comparison: Comparison) -> str:
     overall = comparison.overall
     if overall is None:
         return f"{a} and {b} cannot be compared: no case of {comparison.suite} has a grade for both."
-    cases = f"{overall.cases:,} case{'' if overall.cases == 1 else 's'}"
+    cases = count(overall.cases, "case")
     if overall.cases < comparison.cases:
         cases = f"the {overall.cases:,} of {comparison.cases:,} cases that both have"
     if comparison.shared_episodes:
@@ -53,5 +54,5 @@ def state_verdict(comparison: Comparison) -> str:
 def _outlook(overall: PairedScores) -> str:
     if overall.more_seeds is None:
         return ""
-    seeds = f"{overall.more_seeds:,} more seed{'' if overall.more_seeds == 1 else 's'}"
+    seeds = count(overall.more_seeds, "more seed")
     return f"; if that gap is real, about {seeds} a task would show it"

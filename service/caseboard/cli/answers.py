@@ -4,7 +4,7 @@ from pathlib import Path
 
 import msgspec
 
-from caseboard.cli import formats
+from caseboard import formats
 from caseboard.cli.exits import Exit
 from caseboard.cli.following import follow
 from caseboard.cli.options import Home, Json, connect

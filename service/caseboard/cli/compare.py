@@ -2,9 +2,9 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from caseboard import formats
 from caseboard.analysis.schemas import DEFAULT_MARGIN
 from caseboard.analysis.verdicts import p_value, side_names, signed, span
-from caseboard.cli import formats
 from caseboard.cli.exits import Exit
 from caseboard.cli.options import Home, Json, connect
 from caseboard.cli.results import InEvaluation, OnSuite, OnTask, find_results

@@ -4,7 +4,7 @@ from typing import Annotated, Any, get_args
 
 from cyclopts import App, Parameter
 
-from caseboard.cli import formats
+from caseboard import formats
 from caseboard.cli.options import Home, Json, Yes, confirm_deletion, connect
 from caseboard.cli.terminal import err, out, print_fields, print_heading, print_hint, print_json, print_table
 from caseboard.client import DatasetDetail, Invalid

@@ -1,19 +1,18 @@
-"""From a name on the command line to a registered model, with the key that belongs to its address."""
+"""From a name on the command line to a registered model."""
 
 import json
-import os
-import re
 from dataclasses import dataclass
 from typing import Annotated, Any
-from urllib.parse import urlsplit
 
 import msgspec
 from cyclopts import Group, Parameter
 
+from caseboard.cli.provider_keys import key_in, model_from_environment, own_key
 from caseboard.client import Client, Invalid, Model, NotFound, Price
-from caseboard.models.presets import PRESETS, preset_for_url
-from caseboard.models.pricing import OUTPUT_LIMIT_NAMES
+from caseboard.models.presets import PRESETS
 from caseboard.models.schemas import NewModel
+from caseboard.models.tokens import OUTPUT_LIMIT_NAMES
+from caseboard.names import NUMBERED_NAME
 
 _DEFINITION = (
     "provider",
@@ -25,7 +24,6 @@ _DEFINITION = (
     "structured_output",
     "images",
 )
-_HUGGING_FACE = (".huggingface.co", ".endpoints.huggingface.cloud")
 
 
 @Parameter(name="*", group=Group("Model settings", sort_key=1))
@@ -64,14 +62,6 @@ def resolve_models(client: Client, names: list[str], options: ModelOptions) -> l
     return [register(client, model) if isinstance(model, NewModel) else model for model in found]
 
 
-def require_keys(models: list[Model]) -> None:
-    """Spares a run that a hosted provider is sure to refuse."""
-    for model in models:
-        owner = PRESETS.get(preset_for_url(model.base_url or "") or "")
-        if owner and owner.key_variable and not model.has_api_key:
-            raise Invalid(f"{model.name} needs a key. Set {owner.key_variable}, or give --api-key-env.")
-
-
 def register(client: Client, new: NewModel) -> Model:
     return client.models.create(**msgspec.structs.asdict(new))
 
@@ -92,23 +82,10 @@ def with_options(new: NewModel, options: ModelOptions) -> NewModel:
     return msgspec.structs.replace(
         new,
         params={name: value for name, value in new.params.items() if name not in replaced} | given,
-        api_key=key_in(options.api_key_env) if options.api_key_env else _own_key(new),
+        api_key=key_in(options.api_key_env) if options.api_key_env else own_key(new),
         max_concurrency=options.max_concurrency,
         price=Price(*options.price) if options.price else None,
     )
-
-
-def key_in(variable: str) -> str:
-    if key := _variable(variable):
-        return key
-    # What is not plainly a variable's name may be the key itself, which must not be echoed.
-    named = variable if re.fullmatch(r"[A-Z][A-Z0-9]*(_[A-Z0-9]+)*", variable) else "that variable"
-    raise Invalid(f"--api-key-env takes the name of a variable that holds the key, and {named} is not set.")
-
-
-def model_from_environment() -> tuple[str, str | None]:
-    """MODEL_NAME and API_BASE_URL."""
-    return _variable("MODEL_NAME"), _variable("API_BASE_URL").rstrip("/") or None
 
 
 def _resolve(client: Client, name: str, options: ModelOptions) -> Model | NewModel:
@@ -116,7 +93,7 @@ def _resolve(client: Client, name: str, options: ModelOptions) -> Model | NewMod
     try:
         known = client.models.get(name)
     except NotFound as unknown:
-        if name.startswith("baseline/") or re.search(r".@[0-9]{1,9}$", name):
+        if name.startswith("baseline/") or NUMBERED_NAME.fullmatch(name):
             raise
         return _first_use(name, base_url, options, unknown)
     if known.source != "endpoint" or known.name != name:
@@ -153,28 +130,6 @@ def _first_use(name: str, base_url: str | None, options: ModelOptions, unknown: 
     )
 
 
-def _own_key(new: NewModel) -> str | None:
-    """The address alone decides. A model's name or preset says nothing of who receives the key."""
-    preset = PRESETS.get(new.preset or new.provider or "")
-    url = (new.base_url or (preset and preset.base_url) or "").rstrip("/")
-    owner = PRESETS.get(preset_for_url(url) or "")
-    secure = url.startswith("https://")
-    if secure and owner and owner.key_variable and (key := _variable(owner.key_variable)):
-        return key
-    token = _variable("HF_TOKEN")
-    if url == model_from_environment()[1]:
-        # Beside API_BASE_URL, HF_TOKEN is by convention that address's key, unless it plainly is not.
-        return None if owner and owner.domains and token.startswith("hf_") else token or None
-    return token or None if secure and _host(url).endswith(_HUGGING_FACE) else None
-
-
-def _host(url: str) -> str:
-    try:
-        return urlsplit(url).hostname or ""
-    except ValueError:
-        return ""
-
-
 def _read_param(pair: str) -> tuple[str, Any]:
     name, equals, text = pair.partition("=")
     if not (name and equals):
@@ -185,7 +140,3 @@ def _read_param(pair: str) -> tuple[str, Any]:
         if text.lstrip().startswith(("{", "[")):
             raise Invalid(f"--param {name} is broken JSON: {error}.") from None
         return name, text
-
-
-def _variable(name: str) -> str:
-    return os.environ.get(name, "").strip()

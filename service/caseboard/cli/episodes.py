@@ -2,7 +2,7 @@ from uuid import UUID
 
 from cyclopts import App
 
-from caseboard.cli import formats
+from caseboard import formats
 from caseboard.cli.filters import NO_FLAGS, EpisodeFlags
 from caseboard.cli.options import Flag, Home, Json, Limit, connect
 from caseboard.cli.references import is_uuid, short_id

@@ -2,7 +2,7 @@
 
 import json
 
-from caseboard.cli import formats
+from caseboard import formats
 from caseboard.cli.terminal import err, out, print_table
 from caseboard.client import EvaluationEstimate, Model
 from caseboard.evaluations.schemas import Forecast

@@ -7,20 +7,15 @@ from typing import Annotated
 import msgspec
 from cyclopts import Parameter
 
-from caseboard.cli import formats
+from caseboard import formats
 from caseboard.cli.amounts import read_dollars
-from caseboard.cli.cases import SeedCount, SeedList, Tasks, chosen_seeds
-from caseboard.cli.endpoints import (
-    NO_OPTIONS,
-    ModelOptions,
-    model_from_environment,
-    require_keys,
-    resolve_models,
-)
+from caseboard.cli.case_options import SeedCount, SeedList, Tasks, chosen_seeds
+from caseboard.cli.endpoints import NO_OPTIONS, ModelOptions, resolve_models
 from caseboard.cli.estimates import announce, print_estimate
 from caseboard.cli.exits import Exit
 from caseboard.cli.following import follow
 from caseboard.cli.options import Flag, Home, Json, connect
+from caseboard.cli.provider_keys import model_from_environment, require_keys
 from caseboard.cli.terminal import err, print_json
 from caseboard.client import Client, Evaluation, EvaluationEstimate, Invalid
 from caseboard.evaluations.schemas import ACTIVE, MAX_REPEATS, OPEN, NewEvaluation

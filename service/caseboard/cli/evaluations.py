@@ -2,13 +2,13 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from caseboard.cli import formats
+from caseboard import formats
 from caseboard.cli.amounts import read_dollars
 from caseboard.cli.exits import Exit
 from caseboard.cli.following import explain_stop, follow
 from caseboard.cli.options import Home, Json, Limit, Yes, confirm_deletion, connect
 from caseboard.cli.references import LATEST, EvaluationReference, find_evaluation, short_id
-from caseboard.cli.terminal import out, print_fields, print_hint, print_json, print_table
+from caseboard.cli.terminal import out, print_fields, print_hint, print_json, print_table, styled_status
 from caseboard.client import Evaluation
 from caseboard.client.location import stops_with_its_users
 from caseboard.evaluations.schemas import ACTIVE
@@ -33,7 +33,7 @@ def list_evaluations(*, limit: Limit = 20, home: Home = None, json: Json = False
             [
                 short_id(each),
                 f"{each.created_at.astimezone():%b %d %H:%M}",
-                formats.status(each.status),
+                styled_status(each.status),
                 f"{each.counts.graded}/{each.counts.total}",
                 formats.dollars(each.usage.cost_usd),
                 _models(each),
@@ -140,7 +140,7 @@ def _print(evaluation: Evaluation) -> None:
     print_fields(
         {
             "Evaluation": str(evaluation.id),
-            "Status": formats.status(evaluation.status),
+            "Status": styled_status(evaluation.status),
             "Suite": evaluation.suite,
             "Repeats": str(evaluation.repeats) if evaluation.repeats > 1 else None,
             "Started": formats.moment(evaluation.created_at),
@@ -156,7 +156,7 @@ def _print(evaluation: Evaluation) -> None:
         [
             [
                 formats.model_name(run.model, run.revision),
-                formats.status(run.status),
+                styled_status(run.status),
                 f"{run.counts.graded}/{run.counts.total}",
                 str(run.counts.reused),
                 str(run.counts.errored),

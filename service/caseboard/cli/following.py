@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from caseboard.cli import formats
+from caseboard import formats
 from caseboard.cli.exits import Exit
 from caseboard.cli.leaderboard import print_leaderboard
 from caseboard.cli.progress import show_progress

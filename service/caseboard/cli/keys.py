@@ -8,7 +8,7 @@ from uuid import UUID
 
 from cyclopts import App, Parameter
 
-from caseboard.cli import formats
+from caseboard import formats
 from caseboard.cli.options import Home, Json, Limit, connect
 from caseboard.cli.tenants import find_tenant
 from caseboard.cli.terminal import err, out, print_json, print_table

@@ -3,7 +3,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from caseboard.cli import formats
+from caseboard import formats
 from caseboard.cli.options import Home, Json, connect
 from caseboard.cli.references import find_evaluation, latest_suite
 from caseboard.cli.terminal import err, out, print_hint, print_json, print_table

@@ -5,7 +5,7 @@ import os
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from caseboard.cli import formats
+from caseboard import formats
 from caseboard.cli.exits import Exit
 from caseboard.cli.options import Home, Json, connect
 from caseboard.cli.terminal import out, print_json, print_table, styled

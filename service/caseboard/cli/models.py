@@ -4,20 +4,19 @@ from typing import Annotated, Literal
 from cyclopts import App, Parameter
 from msgspec import UNSET
 
-from caseboard.cli import formats
+from caseboard import formats
 from caseboard.cli.amounts import read_limit
 from caseboard.cli.endpoints import (
     NO_OPTIONS,
     ModelOptions,
-    key_in,
     register,
-    require_keys,
     resolve_models,
     short_form,
     with_options,
 )
 from caseboard.cli.exits import Exit
 from caseboard.cli.options import Flag, Home, Json, connect
+from caseboard.cli.provider_keys import key_in, require_keys
 from caseboard.cli.terminal import err, out, print_fields, print_hint, print_json, print_table, styled
 from caseboard.client import Invalid, Model, Price
 from caseboard.models.schemas import NewModel

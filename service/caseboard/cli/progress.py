@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Column
 
-from caseboard.cli import formats
+from caseboard import formats
 from caseboard.cli.terminal import err, styled
 from caseboard.client import Evaluation
 from caseboard.evaluations.schemas import ACTIVE, ModelProgress

@@ -2,8 +2,8 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from caseboard.cli import formats
-from caseboard.cli.cases import SeedCount, SeedList, Tasks, chosen_seeds
+from caseboard import formats
+from caseboard.cli.case_options import SeedCount, SeedList, Tasks, chosen_seeds
 from caseboard.cli.options import Flag, Home, Json, connect
 from caseboard.cli.terminal import err, out, print_hint, print_json, print_table
 from caseboard.client import PublicEntry, PublicLeaderboard, PublicSuite

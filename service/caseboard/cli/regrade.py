@@ -3,7 +3,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from caseboard.cli import formats
+from caseboard import formats
 from caseboard.cli.exits import Exit
 from caseboard.cli.options import Home, Json, connect
 from caseboard.cli.references import latest_suite

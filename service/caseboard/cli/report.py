@@ -1,7 +1,7 @@
 from pathlib import Path
 
+from caseboard import formats
 from caseboard.analysis.schemas import Harm, TaskReport
-from caseboard.cli import formats
 from caseboard.cli.options import Flag, Home, Json, connect
 from caseboard.cli.results import InEvaluation, OnSuite, OnTask, find_results
 from caseboard.cli.terminal import err, out, print_heading, print_hint, print_json, print_table

@@ -1,7 +1,7 @@
 from cyclopts import App
 
-from caseboard.cli import formats
-from caseboard.cli.cases import SeedCount, SeedList, Tasks, chosen_seeds
+from caseboard import formats
+from caseboard.cli.case_options import SeedCount, SeedList, Tasks, chosen_seeds
 from caseboard.cli.options import Home, Json, connect
 from caseboard.cli.terminal import out, print_fields, print_json, print_table
 from caseboard.client import Suite

@@ -2,7 +2,7 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from caseboard.cli import formats
+from caseboard import formats
 from caseboard.cli.exits import Exit
 from caseboard.cli.options import Home, Json, connect
 from caseboard.cli.terminal import err, out, print_fields, print_hint, print_json, print_table, styled

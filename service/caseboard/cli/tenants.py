@@ -3,7 +3,7 @@ from typing import Annotated
 from cyclopts import App, Parameter
 from msgspec import UNSET
 
-from caseboard.cli import formats
+from caseboard import formats
 from caseboard.cli.amounts import read_dollars, read_limit
 from caseboard.cli.options import Home, Json, Yes, confirm_deletion, connect
 from caseboard.cli.terminal import err, out, print_json, print_table

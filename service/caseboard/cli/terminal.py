@@ -20,12 +20,24 @@ from rich.text import Text
 
 # Control characters but tab and line feed, those that reorder a line, and halves of surrogate pairs.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_STATUS_STYLES = {
+    "completed": "green",
+    "running": "cyan",
+    "paused": "yellow",
+    "incomplete": "red",
+    "errored": "red",
+    "cancelled": "dim",
+}
 
 
 def styled(text: str, style: str = "") -> Text:
     """Use this in place of `Text(...)`."""
     visible = _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
     return Text(visible, style)
+
+
+def styled_status(status: str) -> Text:
+    return styled(status, _STATUS_STYLES.get(status, ""))
 
 
 class _LiteralConsole(Console):

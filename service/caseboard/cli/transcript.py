@@ -7,8 +7,8 @@ from typing import Any
 
 from rich.text import Text
 
-from caseboard.cli import formats
-from caseboard.cli.terminal import out, print_fields, print_heading, print_table, styled
+from caseboard import formats
+from caseboard.cli.terminal import out, print_fields, print_heading, print_table, styled, styled_status
 from caseboard.client import Episode, EpisodeRow
 from caseboard.episodes.schemas import Submission
 
@@ -19,7 +19,7 @@ _ENVELOPE = ("task_id", "step", "max_steps", "done", "message")
 
 def verdict(row: EpisodeRow) -> Text:
     if row.status != "graded":
-        return formats.status(row.status)
+        return styled_status(row.status)
     if row.solved:
         return styled("solved", "green")
     return styled("unsolved" if row.outcome in (None, "answered") else str(row.outcome), "yellow")

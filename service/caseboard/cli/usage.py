@@ -1,4 +1,4 @@
-from caseboard.cli import formats
+from caseboard import formats
 from caseboard.cli.options import Home, Json, connect
 from caseboard.cli.terminal import out, print_json, print_table
 

@@ -1,6 +1,5 @@
 """Finding data sets. A reference is a name for the newest version, or `name@2`."""
 
-import re
 from typing import TypeVar
 
 import msgspec
@@ -9,6 +8,7 @@ from sqlalchemy import ColumnElement, func, select
 from caseboard.datasets.photos import Photo
 from caseboard.datasets.schemas import Dataset, DatasetDetail
 from caseboard.errors import NotFound, suggest
+from caseboard.names import NUMBERED_NAME
 from caseboard.pages import Page, Paging
 from caseboard.store.database import AnyRow, TenantTransaction, columns_of
 from caseboard.store.tables.suites import datasets, photos
@@ -16,7 +16,6 @@ from caseboard.suites.queries import dataset_suite_name, without_photos
 
 Described = TypeVar("Described", bound=Dataset)
 
-_VERSIONED = re.compile(r"(.+)@([0-9]{1,9})")
 _LONG = ("photo_ids", "disagreements", "ignored_columns")
 _SUMMARY = (
     *(column for column in datasets.c if column.name not in _LONG),
@@ -27,7 +26,7 @@ _SUMMARY = (
 def matching(db: TenantTransaction, reference: str) -> ColumnElement[bool]:
     """One version, or every version of a bare name."""
     own = datasets.c.tenant_id == db.tenant_id
-    if versioned := _VERSIONED.fullmatch(reference):
+    if versioned := NUMBERED_NAME.fullmatch(reference):
         return own & (datasets.c.name == versioned[1]) & (datasets.c.version == int(versioned[2]))
     return own & (datasets.c.name == reference)
 

@@ -6,7 +6,7 @@ from litestar.response import ServerSentEvent
 
 from caseboard.api.access import READ, UNAUDITED, WRITE
 from caseboard.api.context import WithContext, WithPaging
-from caseboard.evaluations import deletion, estimate, lifecycle, queries, submission
+from caseboard.evaluations import accepting, deletion, estimate, lifecycle, queries
 from caseboard.evaluations.progress import follow
 from caseboard.evaluations.schemas import (
     ErrorGroup,
@@ -27,7 +27,7 @@ async def submit_evaluation(context: WithContext, data: JSONBody[NewEvaluation])
     """Run models on a suite, or on tasks and seeds."""
     settings = context.services.settings
     async with context.transaction() as db:
-        return await context.once(db, Evaluation, lambda db: submission.submit_evaluation(db, settings, data))
+        return await context.once(db, Evaluation, lambda db: accepting.submit_evaluation(db, settings, data))
 
 
 @post("/estimate", opt=READ | UNAUDITED, status_code=200)

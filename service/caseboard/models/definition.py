@@ -6,10 +6,9 @@ from caseboard.addresses import AddressGuard
 from caseboard.errors import Invalid, suggest
 from caseboard.models.baselines import BASELINE_PREFIX
 from caseboard.models.presets import PRESETS, preset_for_url
-from caseboard.models.pricing import OUTPUT_LIMIT_NAMES
-from caseboard.models.queries import REVISION_REFERENCE
 from caseboard.models.schemas import NewModel
-from caseboard.names import check_name
+from caseboard.models.tokens import OUTPUT_LIMIT_NAMES
+from caseboard.names import NUMBERED_NAME, check_name
 
 MAX_OUTPUT_TOKENS = 10_000_000
 _SET_BY_THE_SERVICE = ("model", "messages", "tools", "stream", "stream_options", "n", "best_of")
@@ -38,7 +37,7 @@ def _check_model_name(name: str) -> None:
     check_name(name)
     if name.startswith(BASELINE_PREFIX):
         fault = f"Names that start with {BASELINE_PREFIX!r} belong to the built-in baselines."
-    elif REVISION_REFERENCE.fullmatch(name):
+    elif NUMBERED_NAME.fullmatch(name):
         fault = "A name cannot end in @ and a number, because that picks a revision."
     elif {"", ".", ".."} & set(name.split("/")):
         fault = "A name is part of a URL, so each side of a '/' needs more than dots."

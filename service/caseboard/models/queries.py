@@ -1,19 +1,17 @@
 """Finding models. A reference is a name, or `name@2` for one revision."""
 
-import re
-
 import msgspec
 from sqlalchemy import select
 
 from caseboard.errors import Invalid, NotFound, suggest
 from caseboard.models.endpoint import Endpoint, Price
 from caseboard.models.schemas import Model, Source
+from caseboard.names import NUMBERED_NAME
 from caseboard.pages import Page, Paging
 from caseboard.store.database import AnyRow, TenantTransaction, columns_of
 from caseboard.store.encryption import Vault
 from caseboard.store.tables.models import model_revisions as revisions
 
-REVISION_REFERENCE = re.compile(r"(.+)@([0-9]{1,9})")
 _SOURCES: dict[str, Source] = {"baseline": "baseline", "external": "self_reported"}
 
 
@@ -23,7 +21,7 @@ def source_of(provider: str) -> Source:
 
 async def find_revision(db: TenantTransaction, reference: str, field: str | None = None) -> AnyRow:
     """The row of `model_revisions`. Pass `field` when the reference came in a request's body."""
-    numbered = REVISION_REFERENCE.fullmatch(reference)
+    numbered = NUMBERED_NAME.fullmatch(reference)
     name = numbered[1] if numbered else reference
     own = revisions.c.tenant_id == db.tenant_id
     which = revisions.c.revision == int(numbered[2]) if numbered else revisions.c.current

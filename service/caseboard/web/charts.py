@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from caseboard.analysis.schemas import Comparison
-from caseboard.cli.formats import model_name
+from caseboard.formats import model_name
 from caseboard.leaderboards.schemas import Entry
 
 COSTED_EPISODES = 1000

@@ -9,6 +9,7 @@ import msgspec
 from caseboard.api.context import AnyRequest
 from caseboard.api.requests import explain_fault
 from caseboard.errors import Invalid
+from caseboard.pages import DEFAULT_LIMIT, Paging
 from caseboard.store.cleaning import clean_text
 
 T = TypeVar("T")
@@ -50,6 +51,10 @@ class Fields:
 
 def query_of(request: AnyRequest) -> Fields:
     return Fields(request.query_params.multi_items())
+
+
+def paging_of(request: AnyRequest, limit: int = DEFAULT_LIMIT) -> Paging:
+    return Paging(limit, query_of(request).get("cursor") or None)
 
 
 async def form_of(request: AnyRequest) -> Fields:

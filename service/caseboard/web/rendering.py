@@ -8,10 +8,9 @@ import msgspec
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from litestar import MediaType, Response
 
-from caseboard import __version__
+from caseboard import __version__, formats
 from caseboard.api.access import ADMIN, READ, WRITE
 from caseboard.api.context import AnyRequest
-from caseboard.cli import formats
 from caseboard.episodes.schemas import EpisodeFilter
 from caseboard.web import boards, charts, documents, wording
 from caseboard.web.assets import asset_url

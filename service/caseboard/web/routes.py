@@ -8,14 +8,16 @@ from litestar.types import ControllerRouterHandler, Guard
 from caseboard.web.assets import get_asset
 from caseboard.web.pages import (
     analysis,
+    datasets,
     episodes,
     evaluations,
+    keys,
     leaderboard,
     new_evaluation,
     play,
     reference,
-    settings,
     sign_in,
+    usage,
 )
 from caseboard.web.sign_ins import check_csrf, identify_visitor
 
@@ -32,7 +34,9 @@ ROUTES: list[ControllerRouterHandler] = [
             *episodes.ROUTES,
             *analysis.ROUTES,
             *play.ROUTES,
-            *settings.ROUTES,
+            *usage.ROUTES,
+            *datasets.ROUTES,
+            *keys.ROUTES,
         ],
         opt={"identify": identify_visitor},
         guards=[cast(Guard, check_csrf)],

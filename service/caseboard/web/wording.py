@@ -4,8 +4,8 @@ import json
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from caseboard import formats
 from caseboard.analysis.schemas import CaseDifference
-from caseboard.cli import formats
 from caseboard.episodes.schemas import EpisodeRow
 from caseboard.errors import CaseboardError
 from caseboard.leaderboards.schemas import Entry

@@ -4,8 +4,9 @@ from typing import Protocol
 
 from caseboard.evaluations.admission import Request
 from caseboard.evaluations.batches import Batch
-from caseboard.models.pricing import Pricer, input_token_bound, input_token_estimate, output_limit
+from caseboard.models.pricing import Pricer
 from caseboard.models.queries import endpoint_of
+from caseboard.models.tokens import input_token_bound, input_token_estimate, output_limit
 from caseboard.models.usage import Usage
 from caseboard.services import Services
 from caseboard.store.database import AnyRow

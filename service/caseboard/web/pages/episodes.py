@@ -10,12 +10,11 @@ from caseboard.datasets.queries import find_photo
 from caseboard.episodes.detail import get_episode
 from caseboard.episodes.listing import list_episodes
 from caseboard.episodes.schemas import EpisodeFilter, EpisodeStatus
-from caseboard.pages import Paging
 from caseboard.suites.catalogue import list_tasks
 from caseboard.tasks.registry import get_task
 from caseboard.tasks.turns import Outcome
 from caseboard.web.choices import ALL, model_choices
-from caseboard.web.forms import convert, query_of
+from caseboard.web.forms import convert, paging_of, query_of
 from caseboard.web.rendering import HEADERS, Html, render
 
 PAGE_SIZE = 50
@@ -25,7 +24,7 @@ PAGE_SIZE = 50
 async def show_episodes(context: WithContext) -> Html:
     query = query_of(context.request)
     filters = query.pick(*EpisodeFilter.__struct_fields__)
-    paging = Paging(PAGE_SIZE, query.get("cursor") or None)
+    paging = paging_of(context.request, PAGE_SIZE)
     async with context.transaction() as db:
         page = await list_episodes(db, convert(filters, EpisodeFilter), paging)
         models = await model_choices(db)

@@ -12,7 +12,7 @@ from caseboard.suites.queries import DEFAULT_SUITE, describe_suite, find_suite
 from caseboard.suites.schemas import PUBLIC_PREFIX
 from caseboard.web.boards import board_if_ready
 from caseboard.web.choices import latest_suite, suite_choices
-from caseboard.web.forms import query_of
+from caseboard.web.forms import paging_of, query_of
 from caseboard.web.rendering import Html, link, redirect, render
 
 _RECENT = Paging(20)
@@ -51,7 +51,7 @@ async def show_leaderboard(context: WithContext) -> Html:
 
 @get("/public", opt=PUBLIC)
 async def show_public_suites(context: WithContext) -> Html:
-    paging = Paging(cursor=query_of(context.request).get("cursor") or None)
+    paging = paging_of(context.request)
     async with context.services.database.system() as db:
         page = await list_public_suites(db, paging)
     return render(context.request, "public_suites", page=page)

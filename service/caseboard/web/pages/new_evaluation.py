@@ -9,9 +9,9 @@ from caseboard.api.access import WRITE
 from caseboard.api.context import Context, WithContext
 from caseboard.api.requests import decode_strictly
 from caseboard.errors import CaseboardError, Invalid
+from caseboard.evaluations.accepting import submit_evaluation
 from caseboard.evaluations.estimate import estimate_evaluation
 from caseboard.evaluations.schemas import Evaluation, NewEvaluation
-from caseboard.evaluations.submission import submit_evaluation
 from caseboard.models import checks
 from caseboard.models.presets import PRESETS
 from caseboard.models.revisions import register_model

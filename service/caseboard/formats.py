@@ -1,20 +1,8 @@
-"""Numbers, times and states as people read them. A dash stands for unknown, which is not zero."""
+"""Numbers, times and names as people read them. A dash stands for unknown, which is not zero."""
 
 from datetime import datetime
 
-from rich.text import Text
-
-from caseboard.cli.terminal import styled
-
 UNKNOWN = "-"
-_STATUS_STYLES = {
-    "completed": "green",
-    "running": "cyan",
-    "paused": "yellow",
-    "incomplete": "red",
-    "errored": "red",
-    "cancelled": "dim",
-}
 
 
 def score(value: float | None) -> str:
@@ -51,10 +39,6 @@ def count(number: int, noun: str) -> str:
 
 def moment(when: datetime) -> str:
     return f"{when.astimezone():%Y-%m-%d %H:%M}"
-
-
-def status(name: str) -> Text:
-    return styled(name, _STATUS_STYLES.get(name, ""))
 
 
 def model_name(name: str, revision: int) -> str:
