@@ -1,5 +1,7 @@
 """Whether more workers give more throughput, when each has few call slots and the provider is slow."""
 
+from itertools import pairwise
+
 from benchmarks.harness.report import Figure, report
 from benchmarks.harness.stack import new_stack
 from benchmarks.slow_provider import steady_rate
@@ -18,8 +20,8 @@ async def measure(scale: float) -> list[Figure]:
         Figure(
             f"{', '.join(map(str, WORKERS))} workers of {WORKER_SLOTS} slots each, slow provider",
             f"{', '.join(f'{rate:.0f}' for rate in rates)} a second ({gain:.2f} times)",
-            "each step adds throughput",
-            rates == sorted(rates),
+            "1.5 times at each step",
+            all(more >= 1.5 * fewer for fewer, more in pairwise(rates)),
         )
     ]
 
