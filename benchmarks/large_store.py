@@ -18,6 +18,7 @@ from benchmarks.harness.workload import TASK
 SEEDS = 20_000
 POLLS = 1000
 PAGES = 5
+PATIENCE_SECONDS = 300
 # Values that most episodes have, that few have, and that none has, which is the hardest to find out.
 FILTERS: list[dict[str, Any]] = [
     {},
@@ -47,9 +48,14 @@ class Polls(NamedTuple):
 
 
 async def timed(stack: Stack, path: str, **query: Any) -> tuple[Any, float]:
-    """The reply, and the milliseconds until its last byte."""
-    started = time.monotonic()
-    body = await stack.fetch("GET", path, params=query)
+    """The reply, and the milliseconds until its last byte, however long a board takes to build."""
+    started, body = time.monotonic(), None
+    while body is None:
+        try:
+            body = await stack.fetch("GET", path, params=query)
+        except RuntimeError as error:
+            if "board_not_ready" not in str(error) or time.monotonic() > started + PATIENCE_SECONDS:
+                raise
     milliseconds = 1000 * (time.monotonic() - started)
     return msgspec.json.decode(body), milliseconds
 
@@ -59,7 +65,7 @@ async def poll(stack: Stack, evaluation: str, polls: int) -> Polls:
     suite = (await stack.get(evaluation))["suite"]
     boards = [(f"{evaluation}/leaderboard", {}), ("/v1/leaderboard", {"suite": suite})]
     for path, query in reversed(boards):
-        await stack.get(path, **query)
+        await timed(stack, path, **query)
     times, ages = [], []
     for path, query in boards * (polls // 2):
         await asyncio.sleep(0.01)
