@@ -101,6 +101,9 @@ async def measure(scale: float) -> list[Figure]:
         large = (await poll(stack, evaluation, polls)).milliseconds
         pages = await page_through(stack, evaluation)
         running = await stack.submit(*MODELS, seeds=seeds)
+        # Until then a board is current, however old.
+        while not (await stack.get(running))["counts"]["graded"]:
+            await asyncio.sleep(0.1)
         busy, oldest_seconds = await poll(stack, running, polls)
 
     stored = f"{seeds * len(MODELS):,} episodes and {len(MODELS)} models stored"

@@ -71,6 +71,7 @@ async def copy_results(stack: Stack, originals: str, seeds: int) -> str:
         )
         # What autovacuum does in the course of a real run of this size.
         await database.execute("VACUUM ANALYZE")
+        await database.execute("DELETE FROM boards")
     return evaluation
 
 
