@@ -8,6 +8,10 @@ async def test_the_blocking_client_works_even_inside_a_running_loop(tenant):
         evaluation = client.evaluations.create(models=["baseline/rules"], tasks=["task_1_easy"], seeds=3)
         assert [update.status for update in client.evaluations.watch(evaluation.id)][-1] == "completed"
         assert client.evaluations.leaderboard(evaluation.id).entries[0].score == 1
+        with pytest.raises(Invalid, match="no task 'task_3_hard'"):
+            client.evaluations.leaderboard(evaluation.id, task="task_3_hard")
+        assert [len(list(client.evaluations.list(status=each))) for each in ("completed", "paused")] == [1, 0]
+        assert client.evaluations.errors(evaluation.id) == []
         first = next(client.episodes.list(evaluation=evaluation.id, solved=True))
         assert client.episodes.get(first.id).expected
 

@@ -37,11 +37,11 @@ def leaderboard(
     evaluation
         Show just this evaluation's results.
     """
-    if evaluation and (suite or task):
-        raise Invalid("Give --evaluation, or --suite and --task, not both.")
+    if evaluation and suite:
+        raise Invalid("Give --evaluation or --suite, not both.")
     with connect(home) as client:
         if evaluation:
-            board = client.evaluations.leaderboard(find_evaluation(client, evaluation).id)
+            board = client.evaluations.leaderboard(find_evaluation(client, evaluation).id, task=task)
         else:
             board = client.leaderboard(suite or latest_suite(client), task=task)
     if json:

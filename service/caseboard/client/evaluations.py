@@ -17,6 +17,7 @@ from caseboard.evaluations.schemas import (
     EvaluationChange,
     EvaluationEstimate,
     NewEvaluation,
+    Status,
 )
 from caseboard.leaderboards.schemas import Leaderboard
 from caseboard.pages import Page
@@ -55,13 +56,13 @@ class Evaluations(Resource[Wire]):
         await self._api.delete(_path(id))
 
     @call
-    async def leaderboard(self, id: UUID | str) -> Leaderboard:
-        return await self._api.get(f"{_path(id)}/leaderboard", Leaderboard)
+    async def leaderboard(self, id: UUID | str, *, task: str | None = None) -> Leaderboard:
+        return await self._api.get(f"{_path(id)}/leaderboard", Leaderboard, {"task": task})
 
     @call
     async def errors(self, id: UUID | str) -> list[ErrorGroup]:
         """The errored episodes, grouped by model and cause."""
-        return (await self._api.get(f"{_path(id)}/errors", Page[ErrorGroup])).data
+        return [group async for group in self._api.pages(f"{_path(id)}/errors", Page[ErrorGroup])]
 
     @stream
     async def cases(
@@ -104,9 +105,11 @@ class Evaluations(Resource[Wire]):
             await self._api.wire.sleep(_RECONNECT_SECONDS)
 
     @stream
-    def list(self, *, limit: int | None = None) -> AsyncGenerator[Evaluation, None]:
+    def list(
+        self, *, status: Status | None = None, limit: int | None = None
+    ) -> AsyncGenerator[Evaluation, None]:
         """Newest first."""
-        return self._api.pages("/v1/evaluations", Page[Evaluation], limit=limit)
+        return self._api.pages("/v1/evaluations", Page[Evaluation], {"status": status}, limit)
 
     async def _progress(self, id: UUID | str) -> AsyncGenerator[Evaluation, None]:
         event: dict[bytes, bytes] = {}
