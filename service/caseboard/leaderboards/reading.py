@@ -26,7 +26,10 @@ _WATCHED = timedelta(seconds=WATCHED_SECONDS)
 
 _READ = f"""
     SELECT id, body, etag, built_at, read_at, demands, built_for, now() AS now,
-        version = {CURRENT_VERSION} AS is_current
+        version = {CURRENT_VERSION} AS is_current,
+        NOT EXISTS (
+            SELECT FROM evaluations WHERE id = b.evaluation_id AND status NOT IN ('queued', 'running')
+        ) AS may_lag
     FROM boards AS b
     WHERE tenant_id = :tenant_id AND suite_id = :suite_id AND task_id IS NOT DISTINCT FROM :task_id
         AND public = :public
@@ -98,5 +101,7 @@ def _is_fresh(board: AnyRow, *, watched: bool = True) -> bool:
     """A watched board is being rebuilt as fast as workers can, so waiting would bring nothing newer."""
     if board.built_for < board.demands:
         return False
+    if board.is_current or not board.may_lag:
+        return bool(board.is_current)
     being_rebuilt = watched and board.now - board.read_at < _WATCHED
-    return bool(board.is_current or board.now - board.built_at < (_WATCHED if being_rebuilt else MAX_LAG))
+    return bool(board.now - board.built_at < (_WATCHED if being_rebuilt else MAX_LAG))
