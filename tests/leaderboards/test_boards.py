@@ -125,3 +125,24 @@ async def test_another_tenants_results_never_appear(shared, tenant):
 
     assert await suite_board(await shared.tenant(), "standard") == {}
     assert list(await suite_board(tenant, "standard")) == ["baseline/rules"]
+
+
+async def test_a_poll_does_not_wait_for_a_slow_rebuild(shared, tenant, provider):
+    provider.respond = Gate()
+    await tenant.add_model(provider)
+    evaluation_id = await tenant.submit("fake")
+    await tenant.board(evaluation_id)
+
+    async with shared.services.database.system() as db:
+        # Behind, and with a build that was asked for and never ends.
+        await db.execute(
+            """
+            UPDATE boards SET version = -1, built_at = now() - interval '30 s',
+                asked_at = now() + interval '1 hour', read_at = now()
+            WHERE tenant_id = :id
+            """,
+            id=tenant.id,
+        )
+    await tenant.board(evaluation_id)
+
+    assert await shared.value("SELECT version FROM boards WHERE tenant_id = :id", id=tenant.id) == -1

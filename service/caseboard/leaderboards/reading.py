@@ -21,6 +21,7 @@ from caseboard.suites.queries import find_suite
 
 Db = TypeVar("Db", bound=Transaction)
 MAX_LAG = timedelta(seconds=2)
+LONGEST_REBUILD = timedelta(minutes=2)
 PATIENCE_SECONDS = 30
 _WATCHED = timedelta(seconds=WATCHED_SECONDS)
 
@@ -104,4 +105,4 @@ def _is_fresh(board: AnyRow, *, watched: bool = True) -> bool:
     if board.is_current or not board.may_lag:
         return bool(board.is_current)
     being_rebuilt = watched and board.now - board.read_at < _WATCHED
-    return bool(board.now - board.built_at < (_WATCHED if being_rebuilt else MAX_LAG))
+    return bool(board.now - board.built_at < (LONGEST_REBUILD if being_rebuilt else MAX_LAG))
