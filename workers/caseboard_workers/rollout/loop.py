@@ -35,7 +35,7 @@ from caseboard_workers.rollout.retries import Retries
 from caseboard_workers.rollout.slots import Slots
 
 # How long a reply waits for others to share its transaction.
-LINGER_SECONDS = 0.015
+LINGER_SECONDS = 0.008
 FULL_ROUND_REPLIES = 32
 DATABASE_RETRY_SECONDS = 0.2
 _PREPARED_BETWEEN_YIELDS = 8
