@@ -18,7 +18,7 @@ from caseboard.tasks.turns import Outcome
 
 GRADER_FAILED = "grader_failed"
 GRADE_JOB_EPISODES = 500
-_EPISODES_BETWEEN_YIELDS = 4
+_EPISODES_BETWEEN_YIELDS = 32
 
 GRADE_RECORDS = """
     json_to_recordset(CAST(:grades AS json)) AS given (
@@ -77,7 +77,7 @@ async def judge_episodes(
         except Exception as error:
             faults.append(fault_from(row.id, GRADER_FAILED, error))
         if count % _EPISODES_BETWEEN_YIELDS == 0:
-            # Each statement of a rollout's round waits for this, and call slots stand idle meanwhile.
+            # Replies that arrive meanwhile must not wait to be stored.
             await asyncio.sleep(0)
     return grades, faults
 

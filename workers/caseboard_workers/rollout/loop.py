@@ -35,10 +35,9 @@ from caseboard_workers.rollout.retries import Retries
 from caseboard_workers.rollout.slots import Slots
 
 # How long a reply waits for others to share its transaction.
-LINGER_SECONDS = 0.008
-FULL_ROUND_REPLIES = 32
+LINGER_SECONDS = 0.015
 DATABASE_RETRY_SECONDS = 0.2
-_PREPARED_BETWEEN_YIELDS = 8
+_PREPARED_BETWEEN_YIELDS = 16
 
 log = structlog.get_logger()
 
@@ -114,7 +113,7 @@ class Rollout:
             await self._prepare()
             await self._flights.wait(min(rest_seconds, self._hand.seconds_until_due()))
             if self._flights.landed:
-                await self._flights.wait(LINGER_SECONDS, enough=min(self._slots // 2, FULL_ROUND_REPLIES))
+                await self._flights.wait(LINGER_SECONDS, enough=self._slots // 2)
             await self._prepare()
         return False
 
