@@ -2,6 +2,7 @@ import statistics
 
 import pytest
 
+from caseboard.leaderboards import building
 from caseboard.stats.intervals import Moments, mean_interval
 from tests.support.answers import right_answers
 from tests.support.gate import Gate
@@ -146,3 +147,27 @@ async def test_a_poll_does_not_wait_for_a_slow_rebuild(shared, tenant, provider)
     await tenant.board(evaluation_id)
 
     assert await shared.value("SELECT version FROM boards WHERE tenant_id = :id", id=tenant.id) == -1
+
+
+async def test_results_deleted_during_a_build_are_left_to_the_next(shared, tenant, monkeypatch):
+    await tenant.evaluate("baseline/rules")
+    doomed = await tenant.evaluate("baseline/naive")
+    await suite_board(tenant, doomed["suite"])
+    case_scores = building.case_scores
+
+    async def delete_first(*arguments):
+        await tenant.delete(f"/v1/evaluations/{doomed['id']}")
+        return await case_scores(*arguments)
+
+    monkeypatch.setattr(building, "case_scores", delete_first)
+    # Unwatched, so that no worker builds it first.
+    board_id = await shared.value(
+        """
+        UPDATE boards SET memo = NULL, version = -1, read_at = '2001-01-01'
+        WHERE tenant_id = :id AND evaluation_id IS NULL RETURNING id
+        """,
+        id=tenant.id,
+    )
+    await building.build_board(shared.services.database, board_id)
+
+    assert list(await suite_board(tenant, doomed["suite"])) == ["baseline/rules"]

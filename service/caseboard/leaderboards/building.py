@@ -68,7 +68,9 @@ async def build_board(database: Database, board_id: UUID) -> None:
         and [each.revision_id for each in complete] == [each.revision_id for each in memo.ranked]
     )
     if complete != memo.ranked and not may_lag:
-        memo.rank_ranges = await _rank_ranges(database, complete, parts, graders)
+        if (ranges := await _rank_ranges(database, complete, parts, graders)) is None:
+            return
+        memo.rank_ranges = ranges
         memo.ranked, memo.ranked_at = complete, board.now.timestamp()
 
     leaderboard = Leaderboard(
@@ -114,9 +116,12 @@ def _read_memo(stored: bytes | None) -> Memo:
 
 async def _rank_ranges(
     database: Database, complete: Sequence[Contender], parts: Sequence[Part], graders: Mapping[int, int]
-) -> list[tuple[int, int]]:
+) -> list[tuple[int, int]] | None:
+    """None if a deletion or a regrade has changed the results since the tally, and so outdated the board."""
     if len(complete) < 2:
         return [(1, 1)] * len(complete)
     async with database.system() as db:
         scores = [await case_scores(db, contender, parts, graders) for contender in complete]
+    if any([len(task) for task in tasks] != [part.count for part in parts] for tasks in scores):
+        return None
     return await asyncio.to_thread(rank_ranges, scores)
