@@ -29,10 +29,13 @@ async def test_a_poll_reads_no_episodes(shared, tenant):
     assert during == before
 
 
-async def test_a_page_reads_few_rows_whether_many_episodes_match_or_few(shared, tenant):
+async def test_a_page_reads_few_rows_whether_many_episodes_match_or_few(deploy):
+    # Postgres judges "few" by the whole table, so other tests' episodes must not be in it.
+    deployment = await deploy()
+    tenant = await deployment.tenant()
     await tenant.evaluate("baseline/rules", tasks=["claim_settlement"])
     evaluation = await tenant.evaluate("baseline/naive", tasks=["task_2_medium"], seeds=STORED)
-    await shared.rows("ANALYZE episodes, grades")
+    await deployment.rows("ANALYZE episodes, grades")
     filters = [
         {},
         {"model": "baseline/rules"},
@@ -51,7 +54,7 @@ async def test_a_page_reads_few_rows_whether_many_episodes_match_or_few(shared, 
 
     costly = []
     for fields, scope, cursor in itertools.product(filters, (None, evaluation["id"]), (None, middle)):
-        async with shared.services.database.tenant(tenant.id) as db:
+        async with deployment.services.database.tenant(tenant.id) as db:
             before = await db.value(ROWS_READ)
             await list_episodes(db, EpisodeFilter(evaluation=scope, **fields), Paging(10, cursor))
             if (read := await db.value(ROWS_READ) - before) > STORED / 10:
