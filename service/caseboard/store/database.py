@@ -106,11 +106,6 @@ class Transaction:
         """Hold a named lock until the transaction ends."""
         await self.execute("SELECT pg_advisory_xact_lock(hashtextextended(:name, 0))", name=name)
 
-    async def try_lock(self, name: str) -> bool:
-        return bool(
-            await self.value("SELECT pg_try_advisory_xact_lock(hashtextextended(:name, 0))", name=name)
-        )
-
     @asynccontextmanager
     async def unconfined(self) -> AsyncIterator[None]:
         """Lift row-level security for a few statements, which must then do their own filtering."""
