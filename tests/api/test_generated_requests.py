@@ -28,9 +28,9 @@ WITH_AN_EMPTY_TENANT = {"check_model", "stream_progress"}
 async def build_boards(database):
     while True:
         async with database.system() as db:
-            board_ids = [build.board_id for build in await claim_lagging_boards(db)]
-        for board_id in board_ids:
-            await build_board(database, board_id)
+            builds = await claim_lagging_boards(db)
+        for build in builds:
+            await build_board(database, build.board_id, build.tenant_id)
         await asyncio.sleep(0.2)
 
 

@@ -7,6 +7,7 @@ from caseboard.execution import dispatch as dispatching
 from caseboard.execution import model_checks
 from caseboard.execution.dispatch import announce_worker, dispatch
 from caseboard.execution.plan import plan_chunk
+from caseboard.results.leaderboards import building
 from caseboard.store.ids import new_id
 from caseboard.store.queue import worker_queue
 from caseboard.tenants.spend import lock_spending
@@ -109,6 +110,28 @@ async def test_a_tenant_whose_rounds_are_blocked_holds_up_neither_others_nor_the
             await heavy.created(f"/v1/evaluations/{each}/cancel")
 
         assert (await light.evaluate("baseline/rules"))["status"] == "completed"
+
+
+async def test_a_tenant_whose_boards_are_slow_leaves_connections_for_others(in_process, monkeypatch):
+    deployment = await in_process(database_connections=AT_ONCE_EACH, lease_seconds=100)
+    heavy, light = await deployment.tenant(), await deployment.tenant()
+    find_scopes, opened, stuck = building.find_scopes, asyncio.Event(), []
+
+    async def find_slowly(db, tenant_id, evaluation_id):
+        if tenant_id == heavy.id:
+            stuck.append(evaluation_id)
+            await opened.wait()
+        return await find_scopes(db, tenant_id, evaluation_id)
+
+    monkeypatch.setattr(building, "find_scopes", find_slowly)
+    try:
+        for seed in range(AT_ONCE_EACH):
+            await heavy.evaluate("baseline/naive", seeds=[seed])
+        await until(lambda: stuck)
+
+        assert (await light.evaluate("baseline/rules"))["status"] == "completed"
+    finally:
+        opened.set()
 
 
 async def test_the_heartbeat_goes_on_while_every_connection_is_taken(in_process):

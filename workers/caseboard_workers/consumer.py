@@ -6,6 +6,8 @@ from uuid import UUID
 
 import msgspec
 import structlog
+from arq.constants import job_key_prefix
+from arq.jobs import deserialize_job_raw
 from arq.worker import Function, Worker, func
 from redis.exceptions import RedisError
 
@@ -14,9 +16,8 @@ from caseboard.store.queue import connect_redis, decode_job, doorbell, encode_jo
 from caseboard_workers.background import attempt
 from caseboard_workers.jobs import Jobs
 
-BUSY_POLL_SECONDS = 0.02
 IDLE_POLL_SECONDS = 1
-JOB_TIMEOUT_SECONDS = 60
+JOBS_AT_ONCE = 200
 RECONNECT_SECONDS = 0.25
 REDIS_TIMEOUT_SECONDS = 10
 
@@ -32,65 +33,65 @@ class _DoorbellWorker(Worker):
             await self._poll_iteration()
         raise asyncio.CancelledError
 
-    async def _poll_iteration(self) -> None:
-        await super()._poll_iteration()
-        if self.tasks:
-            await asyncio.wait(
-                self.tasks.values(), timeout=BUSY_POLL_SECONDS, return_when=asyncio.FIRST_COMPLETED
-            )
-        else:
+    async def start_jobs(self, job_ids: list[bytes]) -> None:
+        """Take them all in one transaction, so that each goes to one worker.
+
+        arq's own locks one job after another, in four round trips each. A busy worker then reads more slowly
+        than one tenant can send. The locks only save a job from a crash, and here the sweep does that.
+        """
+        if not job_ids:
             await self.pool.execute_command("BLPOP", doorbell(self.queue_name), IDLE_POLL_SECONDS)  # type: ignore[no-untyped-call]
+            return
+        keys = [job_key_prefix + job_id.decode() for job_id in job_ids]
+        async with self.pool.pipeline() as pipeline:
+            pipeline.mget(keys)
+            pipeline.delete(*keys)
+            pipeline.zrem(self.queue_name, *job_ids)
+            payloads, _, _ = await pipeline.execute()
+        for payload in filter(None, payloads):
+            await attempt("start a job", self._start(payload))
+
+    async def _start(self, payload: bytes) -> None:
+        name, arguments, *_ = deserialize_job_raw(payload, deserializer=self.job_deserializer)
+        await self.functions[name].coroutine(self.ctx, *arguments)
+        self.jobs_complete += 1
 
 
 class Consumer:
-    def __init__(self, jobs: Jobs, worker_id: UUID, queue: str, max_jobs: int) -> None:
-        self._functions = [_function(jobs, kind) for kind in get_args(Job)]
+    def __init__(self, jobs: Jobs, worker_id: UUID, queue: str) -> None:
         self._redis = connect_redis(jobs.services.settings.redis_url, socket_timeout=REDIS_TIMEOUT_SECONDS)
-        self._health_key = f"{queue}:health:{worker_id}"
-        self._queue = queue
-        self._max_jobs = max_jobs
+        self._worker = _DoorbellWorker(
+            [_function(jobs, kind) for kind in get_args(Job)],
+            queue_name=queue,
+            redis_pool=self._redis,
+            handle_signals=False,
+            queue_read_limit=JOBS_AT_ONCE,
+            health_check_key=f"{queue}:health:{worker_id}",
+            job_serializer=encode_job,
+            job_deserializer=decode_job,
+        )
 
     async def run(self) -> None:
         was_up = True
         try:
             while True:
-                # A new one each time: arq loses count of its free slots when a connection breaks.
-                worker = self._new_worker()
                 try:
                     await self._redis.ping()
                     was_up = True
-                    await worker.main()
+                    await self._worker.main()
                 except (RedisError, OSError) as error:
                     if was_up:
-                        log.warning("Redis is not answering", queue=self._queue, error=repr(error))
+                        log.warning(
+                            "Redis is not answering", queue=self._worker.queue_name, error=repr(error)
+                        )
                     was_up = False
-                finally:
-                    await asyncio.gather(*worker.tasks.values(), return_exceptions=True)
                 await asyncio.sleep(RECONNECT_SECONDS)
         finally:
             await self._redis.aclose(close_connection_pool=True)
 
-    def _new_worker(self) -> Worker:
-        return _DoorbellWorker(
-            self._functions,
-            queue_name=self._queue,
-            redis_pool=self._redis,
-            handle_signals=False,
-            max_jobs=self._max_jobs,
-            queue_read_limit=1000,
-            poll_delay=0,
-            job_timeout=JOB_TIMEOUT_SECONDS,
-            keep_result=0,
-            max_tries=1,
-            log_results=False,
-            health_check_key=self._health_key,
-            job_serializer=encode_job,
-            job_deserializer=decode_job,
-        )
-
 
 def _function(jobs: Jobs, kind: type[Job]) -> Function:
     async def run(_: dict[Any, Any], *args: Any) -> None:
-        await attempt(kind.name, jobs.run(msgspec.convert(args, kind)))
+        await jobs.run(msgspec.convert(args, kind))
 
     return func(run, name=kind.name)  # type: ignore[arg-type]

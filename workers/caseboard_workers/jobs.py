@@ -92,8 +92,10 @@ class Jobs:
             self.background.start(self._dispatch)
 
     async def _build_board(self, job: BuildBoard) -> None:
-        if await build_board(self._database, job.board_id):
-            self.background.start(renew_ranges, self._database, job.board_id, behind=job.tenant_id)
+        if await build_board(self._database, job.board_id, job.tenant_id):
+            self.background.start(
+                renew_ranges, self._database, job.board_id, job.tenant_id, behind=job.tenant_id
+            )
 
     async def _claim_regrades(self) -> None:
         async with self._database.system() as db:

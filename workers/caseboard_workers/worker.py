@@ -25,7 +25,6 @@ from caseboard_workers.periodic_jobs import PeriodicJobs
 from caseboard_workers.providers.caller import Caller
 from caseboard_workers.rollout.batches import Batches
 
-JOBS_AT_ONCE = 32
 STUCK_SECONDS = 120
 
 log = structlog.get_logger()
@@ -56,7 +55,7 @@ async def work(services: Services, stop: asyncio.Event) -> None:
         async with asyncio.TaskGroup() as group:
             periodic = PeriodicJobs(jobs, heartbeat, worker_id).start(group)
             consumers = [
-                group.create_task(Consumer(jobs, worker_id, queue, JOBS_AT_ONCE).run())
+                group.create_task(Consumer(jobs, worker_id, queue).run())
                 for queue in (SHARED_QUEUE, worker_queue(worker_id))
             ]
             log.info("worker ready", worker_id=worker_id, slots=settings.worker_slots)

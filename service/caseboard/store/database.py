@@ -184,6 +184,14 @@ class Database:
             yield db
 
     @asynccontextmanager
+    async def for_boards_of(
+        self, tenant_id: UUID | None, *, snapshot: bool = False
+    ) -> AsyncIterator[Transaction]:
+        """Boards have a share of their own, so that their tenant's calls do not wait for them."""
+        async with self.shares.connections.take((tenant_id, "boards")), self.system(snapshot=snapshot) as db:
+            yield db
+
+    @asynccontextmanager
     async def tenant(
         self, tenant_id: UUID, *, by_key: bool = False, snapshot: bool = False
     ) -> AsyncIterator[TenantTransaction]:

@@ -56,11 +56,11 @@ async def _rehearse(redis: Redis) -> None:
     await redis.ping()
     async with redis.pipeline() as pipeline:
         pipeline.set(job, 1)
-        pipeline.incr(job)
-        pipeline.get(job)
+        pipeline.mget([job])
         pipeline.expire(job, 1)
         pipeline.zadd(queue, {job: 0})
         pipeline.zrangebyscore(queue, 0, 0)
+        pipeline.zrem(queue, job)
         pipeline.lpush(bell, 1)
         pipeline.blpop([bell], 1)
         pipeline.delete(job, queue, bell)

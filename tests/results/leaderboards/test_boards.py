@@ -175,7 +175,7 @@ async def test_results_deleted_during_a_build_are_left_to_the_next(shared, tenan
         """,
         id=tenant.id,
     )
-    await building.build_board(shared.services.database, board_id)
+    await building.build_board(shared.services.database, board_id, tenant.id)
 
     assert list(await suite_board(tenant, doomed["suite"])) == ["baseline/rules"]
 

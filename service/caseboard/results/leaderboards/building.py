@@ -42,9 +42,9 @@ class BuildCache(Struct):
     field: Field = Field()
 
 
-async def build_board(database: Database, board_id: UUID) -> bool:
+async def build_board(database: Database, board_id: UUID, tenant_id: UUID | None) -> bool:
     """Returns whether its rank ranges are now due for `renew_ranges`."""
-    async with database.system() as db:
+    async with database.for_boards_of(tenant_id) as db:
         board = await db.first(_BOARD, id=board_id)
         if board is None or (board.built_for, board.version) == (board.demands, board.current_version):
             return False
@@ -58,7 +58,7 @@ async def build_board(database: Database, board_id: UUID) -> bool:
     terms = await asyncio.to_thread(
         lambda: {part.task_id: terms_of(case_sets[part.case_set_id].task) for part in described}
     )
-    async with database.system(snapshot=True) as db:
+    async with database.for_boards_of(board.tenant_id, snapshot=True) as db:
         entrants = await find_entrants(db, board.suite_id) if board.public else {}
         latest = await latest_scopes(db, board.tenant_id, board.suite_id) if board.latest else {}
         scopes = [*entrants, *latest]
@@ -119,7 +119,7 @@ async def _ranges_for(
     known = read_ranges(board.ranges)
     if known.field == field or (board.built_for == board.demands and known.field.has_same_rows(field)):
         return known
-    return await work_out_ranges(database, board.id, field, parts)
+    return await work_out_ranges(database, board.id, board.tenant_id, field, parts)
 
 
 async def _store(
@@ -131,7 +131,7 @@ async def _store(
 ) -> None:
     # The ETag leaves the time out, so that a build which changed nothing keeps it.
     content = msgspec.json.encode(replace(reply, as_of=None))
-    async with database.system() as db:
+    async with database.for_boards_of(board.tenant_id) as db:
         await db.execute(
             """
             UPDATE boards SET

@@ -46,9 +46,9 @@ def read_ranges(stored: bytes | None) -> Ranges:
     return msgspec.msgpack.decode(stored, type=Ranges) if stored else Ranges()
 
 
-async def renew_ranges(database: Database, board_id: UUID) -> None:
+async def renew_ranges(database: Database, board_id: UUID, tenant_id: UUID | None) -> None:
     """If they are due. The board's next build takes them up."""
-    async with database.system() as db:
+    async with database.for_boards_of(tenant_id) as db:
         board = await db.first(
             f"""
             UPDATE boards AS b SET ranges_due_at = now() + interval '{RENEW_SECONDS} s' FROM suites AS s
@@ -59,23 +59,24 @@ async def renew_ranges(database: Database, board_id: UUID) -> None:
         )
     if board:
         field = msgspec.msgpack.decode(board.memo, type=_Wanted).field
-        await work_out_ranges(database, board_id, field, parts_to_score(board.parts, board.task_id))
+        parts = parts_to_score(board.parts, board.task_id)
+        await work_out_ranges(database, board_id, tenant_id, field, parts)
 
 
 async def work_out_ranges(
-    database: Database, board_id: UUID, field: Field, parts: Sequence[SuitePart]
+    database: Database, board_id: UUID, tenant_id: UUID | None, field: Field, parts: Sequence[SuitePart]
 ) -> Ranges | None:
     """None if a deletion or a regrade has changed the results since the tally, and so outdated the board."""
     started, bounds = time.monotonic(), [(1, 1)] * len(field.scopes)
     if len(field.scopes) > 1:
-        async with database.system() as db:
+        async with database.for_boards_of(tenant_id) as db:
             scores = [await case_scores(db, scope, parts, field.graders) for scope in field.scopes]
         if any([len(task) for task in tasks] != [part.count for part in parts] for tasks in scores):
             return None
         clusters = [part.clusters(part.numbers) for part in parts]
         bounds = await asyncio.to_thread(rank_ranges, scores, clusters, field.test)
     ranges = Ranges(field, bounds)
-    async with database.system() as db:
+    async with database.for_boards_of(tenant_id) as db:
         await db.execute(
             """
             UPDATE boards SET ranges = :ranges, ranges_due_at = now() + make_interval(secs => :rest)
