@@ -66,7 +66,8 @@ def dollars(usd: float | None) -> str:
         return UNKNOWN
     if 0 < usd < 0.0001:
         return "<$0.0001"
-    return f"${usd:.4f}" if 0 < usd < 0.1 else f"${usd:,.2f}"
+    # A call costs a fraction of a cent, but a cap of eight cents reads $0.08.
+    return f"${usd:.4f}".removesuffix("00") if 0 < usd < 0.1 else f"${usd:,.2f}"
 
 
 class _Spending(Protocol):

@@ -100,6 +100,7 @@ async def test_no_page_is_wider_than_a_phone(page, tenant, provider):
     ]:
         await page.goto(path)
         assert await page.evaluate("document.documentElement.scrollWidth") == 360, path
+    await expect(page.get_by_label("Main").get_by_role("link", name="Settings")).to_be_in_viewport(ratio=1)
 
 
 async def test_an_uploaded_claim_is_shown_with_its_photo(page, tenant):

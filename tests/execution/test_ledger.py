@@ -83,8 +83,8 @@ async def test_a_call_past_its_reservation_goes_alone_and_pauses_a_capped_model(
 
     (run,) = evaluation["models"]
     assert (run["status_code"], len(provider.requests)) == ("reservation_exceeded", 1)
-    assert "cost $0.1000" in evaluation["status_reason"]
-    assert "at most $0.0200" in evaluation["status_reason"]
+    assert "cost $0.10," in evaluation["status_reason"]
+    assert "at most $0.02. " in evaluation["status_reason"]
 
     await tenant.created(f"/v1/evaluations/{evaluation['id']}/resume")
     resumed = await tenant.wait(evaluation["id"])

@@ -161,8 +161,10 @@ async def test_cancellation_passes_through(call):
 async def test_a_server_that_is_down_bills_nothing(call, kind):
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
-        failure = await call("", kind, base_url=f"http://127.0.0.1:{unheard.getsockname()[1]}/v1")
+        port = unheard.getsockname()[1]
+        failure = await call("", kind, base_url=f"http://127.0.0.1:{port}/v1")
     assert (failure.remedy, failure.maybe_billed) == ("unreachable", False)
+    assert failure.message.endswith(f"Nothing is listening on port {port} of 127.0.0.1.")
 
 
 async def test_https_to_a_plain_server_pauses(call, provider):

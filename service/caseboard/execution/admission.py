@@ -10,6 +10,7 @@ from msgspec import Struct
 from caseboard.evaluations.runs import COST_CAP, MONTHLY_BUDGET, pause_run
 from caseboard.execution.leases import Lease
 from caseboard.execution.ledger import BUDGET_SPENT
+from caseboard.formats import dollars
 from caseboard.money import to_usd
 from caseboard.pacing.grants import CallResult, Pace, grant, observe
 from caseboard.schemas.endpoints import Limits
@@ -245,4 +246,4 @@ def _out_of_money(name: str, limit: int, spent: int, next_call: int) -> str:
 
 
 def _usd(microusd: int) -> str:
-    return f"${to_usd(microusd):,.4f}"
+    return dollars(to_usd(microusd))

@@ -1,5 +1,6 @@
 """What to do about a call that got no response."""
 
+import os
 import re
 
 import aiohttp
@@ -40,8 +41,10 @@ def _classify(error: Exception) -> Failure:
             return failure("bad_certificate", f"{_CLIENT_CERTIFICATE} {detail}")
         case aiohttp.ClientSSLError():
             return failure("bad_certificate", detail)
-        case aiohttp.ClientConnectorError() | aiohttp.ConnectionTimeoutError():
-            return failure("unreachable", detail)
+        case aiohttp.ClientConnectorError():
+            return failure("unreachable", _why_not_connected(error))
+        case aiohttp.ConnectionTimeoutError():
+            return failure("unreachable", "The host did not accept a connection in time.")
         case aiohttp.InvalidURL():
             return failure("bad_url")
         case TimeoutError():
@@ -50,6 +53,15 @@ def _classify(error: Exception) -> Failure:
             return failure("connection_lost", detail, maybe_billed=True)
         case _:
             return failure("internal_error", f"{type(error).__name__} {detail}", maybe_billed=True)
+
+
+def _why_not_connected(error: aiohttp.ClientConnectorError) -> str:
+    if isinstance(error, aiohttp.ClientConnectorDNSError):
+        return f"The name {error.host} could not be looked up."
+    if isinstance(error.os_error, ConnectionRefusedError):
+        return f"Nothing is listening on port {error.port} of {error.host}."
+    cause = os.strerror(error.errno) if error.errno else "No connection was made"
+    return f"{cause} (port {error.port} of {error.host})."
 
 
 def _from_way_out(error: Exception, explanation: str) -> Failure:
