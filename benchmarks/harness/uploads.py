@@ -1,11 +1,18 @@
 """Sends a file from disk as a data set."""
 
+import os
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import aiohttp
 
 from benchmarks.harness.stack import Stack
+
+
+def leave_on_disk(file: IO[bytes]) -> None:
+    """A tenant's file is not on the server's disk, so writing it must be over before the measuring begins."""
+    file.flush()
+    os.fsync(file.fileno())
 
 
 async def upload(stack: Stack, path: Path, mapping: str | None = None, **query: str) -> tuple[int, Any]:

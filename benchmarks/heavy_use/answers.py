@@ -8,6 +8,7 @@ import msgspec
 
 from benchmarks.harness.report import Figure, scaled
 from benchmarks.harness.stack import Stack
+from benchmarks.harness.uploads import leave_on_disk
 from benchmarks.harness.watcher import watching
 
 REPLIES, MOST_REPLIES = 400, 500
@@ -34,4 +35,5 @@ async def measure(stack: Stack, scale: float) -> list[Figure]:
 def _write_answers(file: IO[bytes], cases: bytes) -> None:
     for case in msgspec.json.Decoder().decode_lines(cases):
         file.write(msgspec.json.encode({"episode_id": case["episode_id"], "reply": _REPLY}) + b"\n")
+    leave_on_disk(file)
     file.seek(0)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.harness.report import Figure, scaled
 from benchmarks.harness.stack import Stack
-from benchmarks.harness.uploads import upload
+from benchmarks.harness.uploads import leave_on_disk, upload
 from benchmarks.harness.watcher import watching
 
 MIB = 2**20
@@ -29,6 +29,7 @@ def write_claims(path: Path, mebibytes: int) -> int:
             claims += 1
             row = f"C{claims},fire,1000,240000,400000,240000,2500,{_DESCRIPTION},roof,{claims},good,no\n"
             written += file.write(row.encode())
+        leave_on_disk(file)
     return claims
 
 

@@ -22,6 +22,7 @@ from caseboard.datasets.readers import choose_key, columns_for, reader_for
 from caseboard.datasets.skipping import Skipping
 from caseboard.files.headers import missing_columns
 from caseboard.files.records import Source
+from caseboard.files.spool import write_steadily
 from caseboard.files.uploads import Upload
 from caseboard.schemas.datasets import AnswerKey, CasePreview, Disagreement, SkippedCase
 from caseboard.tasks import TableTask, Task
@@ -71,7 +72,7 @@ class Contents(Struct, kw_only=True):
 def read_contents(file: bytes | IO[bytes], task: Task, options: Options, output: IO[bytes]) -> Contents:
     """Takes seconds for a large file, so keep it off the event loop. `written` reads the output back."""
     mapping, key = read_mapping(options.mapping), choose_key(task, options.key)
-    collector = PhotoCollector(lambda photo: pickle.dump(photo, output))
+    collector = PhotoCollector(lambda photo: write_steadily(output, pickle.dumps(photo)))
     reader = reader_for(task, mapping, key, collector)
     upload = Upload(file, columns_for(reader, mapping))
     collector.open(upload)
@@ -151,7 +152,7 @@ class _Writer:
             _json(groups),
             _json(read.recorded),
         )
-        pickle.dump(stored, self._output)
+        write_steadily(self._output, pickle.dumps(stored))
         self._digest.update(f"{stored.key}\n{stored.data}\n".encode())
         # A record that is part of its case is left out, so a version from any release keeps its digest.
         if stored.groups or (stored.recorded and "recorded" not in read.case):

@@ -19,6 +19,7 @@ from caseboard.datasets.contents import Contents, Options
 from caseboard.datasets.reading_process import ReadCases, Survey, Work
 from caseboard.errors import CaseboardError, TooMany, Unavailable
 from caseboard.files.limits import MAX_FILE_BYTES, MIB, check_file_size
+from caseboard.files.spool import write_steadily
 from caseboard.schemas.datasets import FileColumn
 from caseboard.store.turns import RETRY_SECONDS, Turns
 from caseboard.suites.catalog import PinnedTask
@@ -81,7 +82,7 @@ class Received:
     def _write(self, chunk: bytes) -> None:
         self._digest.update(chunk)
         try:
-            self._file.write(chunk)
+            write_steadily(self._file, chunk)
             self._file.flush()
         except OSError as error:
             raise Unavailable(

@@ -1,5 +1,6 @@
 """Keeps what a large file holds on disk, so that reading it takes little memory."""
 
+import os
 import pickle
 import tempfile
 import weakref
@@ -11,12 +12,27 @@ from caseboard.files.limits import MIB
 
 Item = TypeVar("Item")
 
+SYNC_BYTES = 16 * MIB
+
 
 def scratch_file(owner: object) -> IO[bytes]:
     """A file that is in memory while it is small, and goes when its owner does."""
     file = tempfile.SpooledTemporaryFile(8 * MIB)  # noqa: SIM115
     weakref.finalize(owner, file.close)
     return file
+
+
+def write_steadily(file: IO[bytes], data: bytes) -> None:
+    """Waits for the disk now and then, so keep it off the event loop.
+
+    The system would otherwise hold hundreds of megabytes and write them all at once. Where Postgres
+    shares the disk, every tenant's commits would wait for that.
+    """
+    start = file.tell()
+    file.write(data)
+    if (start + len(data)) // SYNC_BYTES > start // SYNC_BYTES:
+        file.flush()
+        os.fsync(file.fileno())
 
 
 class Spool:
@@ -42,7 +58,7 @@ class Spool:
         end = self._offsets[-1]
         if self._file.tell() != end:
             self._file.seek(end)
-        self._file.write(item)
+        write_steadily(self._file, item)
         self._offsets.append(end + len(item))
         return len(self._offsets) - 2
 

@@ -12,7 +12,7 @@ from caseboard.files.headers import missing_columns
 from caseboard.files.limits import MAX_COLUMNS, MAX_ROWS, MIB, check_file_size, too_large
 from caseboard.files.problems import Problems, quote, unreadable
 from caseboard.files.records import Column, Record, Source
-from caseboard.files.spool import scratch_file
+from caseboard.files.spool import scratch_file, write_steadily
 from caseboard.files.workbooks import WORKBOOK, Workbook
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".ndjson")
@@ -37,7 +37,7 @@ class Upload:
         if is_archive(self._file) and WORKBOOK not in (archive := Archive(self._file, self.sent_bytes)):
             self.attachments, self._file = archive, scratch_file(self)
             for chunk in archive.chunks(_table_name(archive)):
-                self._file.write(chunk)
+                write_steadily(self._file, chunk)
 
     def records(self) -> Generator[Record, None, None]:
         empty = True
