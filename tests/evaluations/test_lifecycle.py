@@ -88,6 +88,22 @@ async def test_resuming_counts_against_the_quota_of_waiting_episodes(shared, ten
     assert (await tenant.wait(incomplete))["status"] == "completed"
 
 
+async def test_a_tenant_has_a_bounded_number_of_runs_waiting(in_process):
+    deployment = await in_process(workers=0, max_queued_runs=3)
+    tenant, other = await deployment.tenant(), await deployment.tenant()
+    first = await tenant.submit("baseline/rules", "baseline/naive", seeds=1)
+    await tenant.submit("baseline/rules", seeds=1)
+    another = {"models": ["baseline/rules"], "tasks": ["task_1_easy"], "seeds": 1}
+
+    refused = await tenant.post("/v1/evaluations", json=another)
+
+    assert (refused.status_code, refused.json()["code"]) == (429, "run_quota")
+    assert "have 3 models between them, and the limit is 3" in refused.json()["detail"]
+    assert (await other.post("/v1/evaluations", json=another)).is_success
+    await tenant.created(f"/v1/evaluations/{first}/cancel")
+    assert (await tenant.post("/v1/evaluations", json=another)).is_success
+
+
 async def test_reused_episodes_are_numbered_as_the_repeats_that_they_stand_for(shared, tenant):
     earlier = [(await tenant.evaluate("baseline/rules", seeds=1))["id"] for _ in range(2)]
     evaluation_id = (await tenant.evaluate("baseline/rules", seeds=1, repeats=3, reuse=True))["id"]
