@@ -48,7 +48,7 @@ class Settings(BaseSettings):
     public_reads_per_minute: int = Field(3000, ge=1)
     wrong_keys_per_minute: int = Field(600, ge=1)
     max_queued_episodes: int = Field(5_000_000, ge=1)
-    max_queued_runs: int = Field(50_000, ge=1)
+    max_queued_runs: int = Field(20_000, ge=1)
     max_concurrent_calls: int = Field(1024, ge=1)
 
     worker_slots: int = Field(1024, ge=2)

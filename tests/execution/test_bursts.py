@@ -9,6 +9,7 @@ from caseboard.execution.dispatch import announce_worker, dispatch
 from caseboard.execution.plan import plan_chunk
 from caseboard.results.leaderboards import building
 from caseboard.store.ids import new_id
+from caseboard.store.locks import Lock
 from caseboard.store.queue import worker_queue
 from caseboard.tenants.spend import lock_spending
 from caseboard_workers.background import AT_ONCE_EACH, Background
@@ -47,6 +48,28 @@ async def test_dispatch_sends_a_batch_once_and_a_bounded_number_for_each_tenant(
         (True, False),
     ]
     assert await services.queue.redis.zcard(worker_queue(worker_id)) == len(batches)
+
+
+async def test_a_dispatch_leaves_its_work_to_one_that_is_already_waiting(in_process):
+    deployment = await in_process(workers=0, lease_seconds=100)
+    services, tenant = deployment.services, await deployment.tenant()
+    async with services.database.system() as db:
+        await announce_worker(db, services.settings, new_id(), None)
+
+    async def dispatch_now():
+        async with services.database.system() as db:
+            await dispatch(db, services.settings)
+
+    async with services.database.system() as db:
+        await db.lock(Lock.DISPATCH)
+        assert not await db.is_awaited(Lock.DISPATCH)
+        waiting = asyncio.create_task(dispatch_now())
+        await until(lambda: db.is_awaited(Lock.DISPATCH))
+        await planned(deployment, tenant, 1)
+        await until(asyncio.create_task(dispatch_now()).done)
+    await waiting
+
+    assert await deployment.value("SELECT count(*) FROM batches") == 1
 
 
 async def test_work_is_found_in_postgres_when_no_job_ever_arrives(in_process, monkeypatch):

@@ -115,6 +115,9 @@ async def dispatch(db: Transaction, settings: Settings) -> bool:
     False if some were busy and kept their old slots, so that it must be done again soon.
     A batch's job is sent once. If Redis loses it, its worker finds the batch in Postgres.
     """
+    # One that has yet to begin will see all that this one would. So the wait does not grow with the fleet.
+    if await db.is_awaited(Lock.DISPATCH):
+        return True
     await db.lock(Lock.DISPATCH)
     rows = await db.rows("SELECT id, slots FROM workers WHERE expires_at > now()")
     workers = {row.id: row.slots for row in rows}

@@ -39,6 +39,15 @@ _KEEP_PLANS = """,
     set_config('plan_cache_mode', 'force_generic_plan', true), set_config('enable_seqscan', 'off', true),
     set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true)
 """
+# Postgres shows a lock's key in two halves.
+_AWAITED = """
+    SELECT EXISTS (
+        SELECT FROM pg_locks
+        WHERE locktype = 'advisory' AND NOT granted
+            AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+            AND (classid::bigint << 32 | objid::bigint) = hashtextextended(:name, 0)
+    )
+"""
 
 Statement = Executable | str
 AnyRow = Row[*tuple[Any, ...]]
@@ -123,6 +132,10 @@ class Transaction:
             raise RuntimeError(f"Taking {lock} after {self._last_lock} could deadlock.")
         self._last_lock, name = lock, lock.value.format(*subjects)
         await self.execute("SELECT pg_advisory_xact_lock(hashtextextended(:name, 0))", name=name)
+
+    async def is_awaited(self, lock: Lock) -> bool:
+        """Whether another transaction is waiting for this lock."""
+        return bool(await self.value(_AWAITED, name=lock.value))
 
     @asynccontextmanager
     async def unconfined(self) -> AsyncIterator[None]:

@@ -14,6 +14,7 @@ from caseboard.execution.leases import end_lease
 from caseboard.execution.plan import lock_reuse
 from caseboard.store.boards import outdate_boards
 from caseboard.store.database import Database, Transaction
+from caseboard.store.jobs import Dispatch
 from caseboard.store.locks import Lock
 from caseboard.store.tables import metadata
 
@@ -205,6 +206,8 @@ class _Removal:
         """A round that began before the deletion may still hand out a batch."""
         async with self._database.system(self._tenant_id) as db:
             await db.lock(Lock.DISPATCH)
+            # A round that saw this waiting took it for another round, and left its work to it.
+            db.enqueue(Dispatch())
 
     async def _some_episodes(self, evaluation_ids: Sequence[UUID]) -> int:
         async with self._step() as db:
