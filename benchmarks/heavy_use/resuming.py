@@ -7,6 +7,7 @@ from benchmarks.harness.report import Figure, scaled
 from benchmarks.harness.stack import Stack
 from benchmarks.harness.stored_episodes import id_of
 from benchmarks.harness.watcher import watching
+from caseboard.schemas.suites import MAX_SEEDS
 
 EPISODES = 150_000
 _ERROR_ALL = """
@@ -24,7 +25,7 @@ _AT_REST = """
 async def measure(stack: Stack, scale: float) -> list[Figure]:
     async with fake_provider(latency_seconds=1) as provider, stack.database() as database:
         await stack.add_model("fake", provider, concurrency=16)
-        evaluation = await stack.submit("fake", seeds=scaled(EPISODES, scale))
+        evaluation = await stack.submit("fake", seeds=min(scaled(EPISODES, scale), MAX_SEEDS))
         await stack.post(f"{evaluation}/pause")
         while not await database.fetchval(_AT_REST, id_of(evaluation)):
             await database.execute("SELECT pg_sleep(0.2)")
