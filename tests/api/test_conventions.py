@@ -1,5 +1,6 @@
 import asyncio
 import base64
+import gc
 import json
 import uuid
 
@@ -166,3 +167,17 @@ async def test_a_suites_name_cannot_end_in_a_line_break(tenant, path):
     response = await tenant.post(path, json={"name": "nightly\n", "seeds": 1})
 
     assert (response.status_code, response.json()["field"]) == (422, "name")
+
+
+async def test_a_large_body_that_is_refused_is_let_go_at_once(in_process):
+    tenant = await (await in_process(workers=0)).tenant()
+    size = 54_321
+    body = b'{"models": [' + b",".join([b"[]"] * size) + b"]}"
+    gc.disable()
+    try:
+        refused = await tenant.post("/v1/evaluations", content=body)
+        kept = sum(type(each) is list and len(each) == size and each[0] == [] for each in gc.get_objects())
+    finally:
+        gc.enable()
+
+    assert (refused.status_code, kept) == (422, 0)

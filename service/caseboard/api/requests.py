@@ -1,6 +1,7 @@
 """Strict reading of requests: a mistyped field is refused by name, never guessed at or ignored."""
 
 import re
+import traceback
 from collections.abc import AsyncGenerator
 from typing import Any
 
@@ -45,11 +46,18 @@ class StrictRequest(Request[Any, Any, Any]):
             return self.decode(body, kind)
         principal, shares = self.state.get("principal"), self.app.state.services.database.shares
         async with shares.large_reads.take(principal.tenant_id if principal else KEYLESS, PATIENCE_SECONDS):
-            return await in_thread(self.decode, body, kind)
+            try:
+                return await in_thread(self.decode, body, kind)
+            except CaseboardError as refusal:
+                # Its frames hold the parsed body, which can be 20 times the size, until the collector runs.
+                traceback.clear_frames(refusal.__traceback__)
+                raise
 
     def decode(self, body: bytes, kind: Any) -> Any:
-        self.state.json = _parse(body)
-        return convert_strictly(self.state.json, kind)
+        parsed = _parse(body)
+        decoded = convert_strictly(parsed, kind)
+        self.state.json = parsed
+        return decoded
 
 
 def decode_strictly(body: bytes, kind: Any) -> Any:
