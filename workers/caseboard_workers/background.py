@@ -1,11 +1,11 @@
-"""Work that outlasts the job that asked for it."""
+"""A worker's work, which may outlast the job that found it."""
 
 import asyncio
 import sys
 from collections.abc import Awaitable, Callable, Collection, Hashable
 from contextlib import nullcontext
 from functools import partial
-from typing import Self
+from typing import Any, Self, TypeVar
 from uuid import UUID
 
 import structlog
@@ -14,6 +14,8 @@ from caseboard.concurrency.coalescer import Coalescer
 from caseboard.concurrency.limiter import FairLimiter
 from caseboard.store.database import DatabaseUnavailable
 
+Result = TypeVar("Result")
+
 CANCEL_AGAIN_SECONDS = 1
 AT_ONCE_EACH = 3
 """How much work of one kind runs at once for one tenant."""
@@ -21,17 +23,24 @@ AT_ONCE_EACH = 3
 log = structlog.get_logger()
 
 
-async def attempt(name: str, work: Awaitable[object]) -> bool:
-    """Whether it succeeded. Whatever fails is still due in Postgres, and the sweep will find it."""
+class Work:
+    """A function with its arguments. It waits `behind` that tenant's other work of its kind only."""
+
+    def __init__(
+        self, function: Callable[..., Awaitable[Any]], *args: Hashable, behind: UUID | None = None
+    ) -> None:
+        self.function, self.args, self.behind = function, args, behind
+
+
+async def attempt(name: str, work: Awaitable[Result]) -> Result | None:
+    """Gives None if it fails. What fails is still due in Postgres, and the sweep will find it."""
     try:
-        await work
+        return await work
     except DatabaseUnavailable:
         log.debug("Postgres is not answering", work=name)
     except Exception:
         log.exception("work failed", work=name)
-    else:
-        return True
-    return False
+    return None
 
 
 async def cancel_all(tasks: Collection[asyncio.Task[None]]) -> None:
@@ -49,15 +58,11 @@ class Background:
         self._runs = Coalescer(overtakes=False)
         self._limiter = FairLimiter(sys.maxsize, AT_ONCE_EACH)
 
-    def start(
-        self, work: Callable[..., Awaitable[object]], *args: Hashable, behind: UUID | None = None
-    ) -> None:
-        """However often the same work is asked for while it runs, it runs once more.
-
-        It waits `behind` that tenant's other work of its kind, and behind nobody else's.
-        """
-        place = partial(self._limiter.take, (work, behind)) if behind else nullcontext
-        self._runs.start((work, args), lambda: attempt(work.__name__, work(*args)), place)
+    def start(self, work: Work) -> asyncio.Task[Any]:
+        """However often the same work is asked for while it runs, it runs once more."""
+        function, args = work.function, work.args
+        place = partial(self._limiter.take, (function, work.behind)) if work.behind else nullcontext
+        return self._runs.start((function, args), lambda: attempt(function.__name__, function(*args)), place)
 
     async def __aenter__(self) -> Self:
         return self

@@ -8,13 +8,23 @@ from caseboard.admin.deletion.expiry import delete_expired
 from caseboard.admin.deletion.removal import finish_removals, forget_abandoned_calls
 from caseboard.agents.players import expire_practice
 from caseboard.evaluations.stalls import find_stalls
-from caseboard.evaluations.webhooks.deliveries import forget_old_deliveries, webhooks_with_work
+from caseboard.evaluations.webhooks.deliveries import forget_old_deliveries
 from caseboard.execution import sweep
 from caseboard.execution.repricing import reprice_calls
-from caseboard.store.boards import claim_lagging_boards, forget_new_grades
-from caseboard.store.jobs import DeliverWebhook, Dispatch, RunRegrades
+from caseboard.store.boards import forget_new_grades
+from caseboard.store.jobs import (
+    BuildBoards,
+    CheckModels,
+    DeliverWebhooks,
+    Dispatch,
+    FollowUp,
+    Grade,
+    Plan,
+    RunRegrades,
+    StartLeases,
+)
 from caseboard.tenants.idempotency import forget_old_replies
-from caseboard_workers.background import attempt
+from caseboard_workers.background import Work, attempt
 from caseboard_workers.heartbeat import Heartbeat
 from caseboard_workers.jobs import Jobs
 
@@ -36,8 +46,6 @@ class PeriodicJobs:
             (min(1, self._settings.lease_seconds / 4), self._heartbeat.beat),
             (SWEEP_SECONDS, self._sweep),
             (STALL_CHECK_SECONDS, self._log_stalls),
-            (SWEEP_SECONDS, self._regrade),
-            (SWEEP_SECONDS, self._deliver),
             (SWEEP_SECONDS, lambda: finish_removals(self._database)),
             (SWEEP_SECONDS, lambda: reprice_calls(self._database)),
             (BOARD_SECONDS, self._refresh_boards),
@@ -48,38 +56,26 @@ class PeriodicJobs:
         return [group.create_task(_every(seconds, job)) for seconds, job in timetable]
 
     async def _sweep(self) -> None:
+        """Does every job for every tenant, which is what makes Redis safe to lose."""
         jobs, expired = self._jobs, {}
-        await jobs.run(Dispatch())
         async with self._database.system() as db:
             if self._heartbeat.may_expire_leases:
                 expired = await sweep.expired_leases(db, self._worker_id, jobs.leases.running)
-            lost = await sweep.lost_jobs(db, self._worker_id)
-            with_overdue_grades = await sweep.tenants_with_overdue_grades(db)
+            await sweep.follow_up_unasked(db)
         for lease_id, tenant_id in expired.items():
-            jobs.background.start(sweep.expire_lease, self._database, lease_id, tenant_id, behind=tenant_id)
-        for job in lost:
-            await jobs.run(job)
-        for tenant_id in with_overdue_grades:
-            jobs.grading.add_overdue(tenant_id)
+            jobs.background.start(
+                Work(sweep.expire_lease, self._database, lease_id, tenant_id, behind=tenant_id)
+            )
+        jobs.look_for_work(StartLeases(self._worker_id))
+        for kind in (Plan, Dispatch, Grade, FollowUp, RunRegrades, DeliverWebhooks, CheckModels):
+            jobs.look_for_work(kind())
 
     async def _log_stalls(self) -> None:
         async with self._database.system() as db:
             await find_stalls(db)
 
-    async def _regrade(self) -> None:
-        await self._jobs.run(RunRegrades())
-
     async def _refresh_boards(self) -> None:
-        async with self._database.system() as db:
-            builds = await claim_lagging_boards(db)
-        for build in builds:
-            await self._jobs.run(build)
-
-    async def _deliver(self) -> None:
-        async with self._database.system() as db:
-            webhook_ids = await webhooks_with_work(db)
-        for webhook_id in webhook_ids:
-            await self._jobs.run(DeliverWebhook(webhook_id))
+        self._jobs.look_for_work(BuildBoards())
 
     async def _tidy(self) -> None:
         for job in (

@@ -17,7 +17,7 @@ from caseboard.store.hosted_mark import HostedDatabase, join_storage, until_host
 from caseboard.store.ids import new_id
 from caseboard.store.queue import SHARED_QUEUE, worker_queue
 from caseboard_workers.background import Background, attempt, cancel_all
-from caseboard_workers.consumer import Consumer
+from caseboard_workers.consumer import consume
 from caseboard_workers.heartbeat import Heartbeat
 from caseboard_workers.jobs import Jobs
 from caseboard_workers.periodic_jobs import PeriodicJobs
@@ -48,13 +48,13 @@ async def work(services: Services, stop: asyncio.Event) -> None:
         aclosing(Heartbeat(services, worker_id)) as heartbeat,
         Background() as background,
     ):
-        jobs = Jobs(services, caller, HeldLeases(services, caller, worker_id), background)
+        jobs = Jobs(services, caller, HeldLeases(services, caller), background)
         await attempt("outdate boards", outdate_boards())
         await heartbeat.beat()
         async with asyncio.TaskGroup() as group:
             periodic = PeriodicJobs(jobs, heartbeat, worker_id).start(group)
             consumers = [
-                group.create_task(Consumer(jobs, worker_id, queue).run())
+                group.create_task(consume(jobs, worker_id, queue))
                 for queue in (SHARED_QUEUE, worker_queue(worker_id))
             ]
             log.info("worker ready", worker_id=worker_id, slots=settings.worker_slots)

@@ -16,7 +16,6 @@ from caseboard.episodes.sizes import STATEMENT_BYTES
 from caseboard.episodes.submissions import NewSubmission
 from caseboard.episodes.transitions import store_submissions
 from caseboard.evaluations.queries import find_evaluation
-from caseboard.execution.grading import request_grades
 from caseboard.execution.plan import plan_next
 from caseboard.files.answers import Answer, AnswerFile
 from caseboard.files.problems import Problems, quote
@@ -153,18 +152,17 @@ async def take_answers(
     accepted = 0
     for chunk in chunks:
         accepted += sum(len(each.rows) for each in chunk)
-        last = [episode.submissions[-1] for episode in chunk]
-        ids = [each.episode_id for each in last]
+        ids = [episode.submissions[-1].episode_id for episode in chunk]
         own = set(await db.values(_LOCK, ids=ids, first=min(ids), last=max(ids)))
         for same_turn in zip_longest(*(zip(each.rows, each.submissions, strict=True) for each in chunk)):
             given = list(filter(None, same_turn))
             # Row-level security has just vouched for them, and here its test would only mislead the planner.
             async with db.unconfined():
-                taken = await store_submissions(db, [each for _, each in given if each.episode_id in own])
+                stored = await store_submissions(db, [each for _, each in given if each.episode_id in own])
+                await db.plan_afresh()
             for row, submission in given:
-                if submission.episode_id not in taken:
+                if submission.episode_id not in stored.taken:
                     problems.add(row, "episode_id", _ANSWERED)
-        request_grades(db, db.tenant_id, [each.episode_id for each in last if each.final])
     problems.raise_if_any()
     waiting = await db.value(
         f"SELECT count(*) FROM episodes WHERE run_id = ANY(:run_ids) AND status IN {UNANSWERED_SQL}",

@@ -12,16 +12,16 @@ from caseboard.concurrency.coalescer import Batched
 from caseboard.concurrency.threads import in_thread
 from caseboard.episodes import transitions
 from caseboard.episodes.errors import GRADER_FAILED, Fault, fault_from
-from caseboard.episodes.grades import new_grade
 from caseboard.episodes.submissions import NewSubmission, clean_turn
-from caseboard.execution.unread_replies import ReadGrade, store_read_grades
+from caseboard.execution.grading import Replier, judge_reply
+from caseboard.execution.unread_replies import ReadGrade, store_read_grades, store_replies
 from caseboard.models.tokens import Usage
 from caseboard.money import to_microusd
 from caseboard.schemas.episodes import GradedItem
 from caseboard.schemas.sessions import Breakdown, SelfReport
 from caseboard.store.database import Database
 from caseboard.tasks.digests import prompt_digest
-from caseboard.tasks.play import Verdict, judge
+from caseboard.tasks.play import Verdict
 from caseboard.tasks.turns import Turn
 
 _NO_REPORT = SelfReport()
@@ -102,11 +102,16 @@ async def _take_steps(
     for each in sorted(judged, key=lambda each: (each.after.episode_id.int, -each.after.step)):
         chosen.setdefault(each.after.episode_id, each)
     async with database.tenant(tenant_id, by_key=True) as db:
-        stored = await transitions.store_submissions(db, [each.submission for each in chosen.values()])
-        taken = {id_: each for id_, each in chosen.items() if id_ in stored}
+        grades = [each.grade for each in chosen.values() if each.grade]
+        stored = await store_replies(db, [each.submission for each in chosen.values()], grades)
+        taken = {id_: each for id_, each in chosen.items() if id_ in stored.taken}
         going_on = [id_ for id_, each in taken.items() if not each.submission.final]
         await transitions.show_next_step(db, going_on, hold_seconds)
-        graded = await store_read_grades(db, [each.grade for each in taken.values() if each.grade])
+        graded = set().union(*stored.graded.values())
+        # An agent is told its score in the response, so the rest are not left to the job.
+        rest = [each.grade for id_, each in taken.items() if each.grade and id_ not in graded]
+        graded |= await store_read_grades(db, rest)
+        await transitions.count_graded(db, stored.graded)
         await transitions.mark_errored(db, [each.fault for each in taken.values() if each.fault])
 
     def outcome(each: _Judged) -> EpisodeState | None:
@@ -123,20 +128,12 @@ def _judge_or_fail(position: EpisodeState, move: Move) -> _Judged | Exception:
         submission = submission_of(position, move)
     except Exception as error:
         return error
-    episode_id, handle, answers = position.episode_id, position.handle, position.answers
+    episode_id, model = position.episode_id, Replier(position.revision_id, position.answers)
     after = msgspec.structs.replace(position, turns=(*position.turns, submission.turn))
     if not submission.final:
         return _Judged(submission, after)
     try:
-        verdict = judge(handle.task, handle.case, submission.turn, answers)
-        grade = ReadGrade(
-            new_grade(episode_id, handle, verdict),
-            position.revision_id,
-            handle.task_id,
-            answers,
-            verdict.misfit,
-            verdict.fit,
-        )
+        verdict, grade = judge_reply(episode_id, position.handle, submission.turn, model)
         return _Judged(submission, msgspec.structs.replace(after, grade=breakdown_of(verdict)), grade)
     except Exception as error:
         log.warning("grader failed", episode=str(episode_id), exc_info=error)

@@ -47,9 +47,9 @@ class Coalescer:
 
     def start(
         self, key: Hashable, work: Callable[[], Awaitable[object]], place: _Place = nullcontext
-    ) -> None:
+    ) -> asyncio.Task[Any]:
         """Has the work run, once it holds a `place`, and does not wait for it."""
-        self._join(key, lambda _: work(), place)
+        return self._join(key, lambda _: work(), place).task
 
     async def share(
         self, key: Hashable, work: Callable[[], Awaitable[Result]], place: _Place = nullcontext

@@ -1,4 +1,4 @@
-"""Runs a task's code, and other heavy work, beside the event loop. Call it outside any transaction."""
+"""Runs a task's code, and other heavy work, without stalling the event loop. Call it in no transaction."""
 
 import asyncio
 import math
@@ -25,10 +25,16 @@ _THREADS = 64
 """More than one tenant can keep busy within its shares."""
 _SLICES_AT_ONCE = 16
 _SWITCH_SECONDS = 0.0005
+_MOMENT_SECONDS = 0.002
+_OVERRUN_SECONDS = 0.006
+_REST_AFTER_OVERRUN = 20
+"""A tenant whose work overran stays off the event loop for this many times as long."""
 
 _pool = ThreadPoolExecutor(_THREADS, "heavy-work")
 _slices = FairLimiter(_SLICES_AT_ONCE, each=1)
 _busy_since: dict[int, float] = {}
+_moments = FairLimiter(sys.maxsize, each=1)
+_off_the_loop_until: dict[UUID, float] = {}
 
 
 async def in_thread(function: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
@@ -55,7 +61,30 @@ async def run_slice(
     slow task delays only its own tenant, and a slow grader holds up no call.
     """
     async with _slices.take((tenant_id, grading)):
-        return await in_thread(_apply, function, items)
+        return await in_thread(_apply, function, items, SLICE_SECONDS)
+
+
+async def run_on_loop(
+    tenant_id: UUID, function: Callable[[Item], Result], items: Sequence[Item]
+) -> list[Result | Exception]:
+    """Like `run_slice`, for work that is known to be light, which a thread would slow down by a sixth.
+
+    A tenant gets one moment in each turn of the event loop. If its work proves heavy after all, this stops
+    early, and for a while does nothing at all. The caller then has the rest done in a thread.
+    """
+    results: list[Result | Exception] = []
+    deadline = time.monotonic() + SLICE_SECONDS
+    while len(results) < len(items) and time.monotonic() < deadline:
+        async with _moments.take(tenant_id):
+            if _off_the_loop_until.get(tenant_id, 0) > time.monotonic():
+                break
+            _off_the_loop_until.pop(tenant_id, None)
+            began = time.thread_time()
+            results += _apply(function, items[len(results) :], _MOMENT_SECONDS)
+            if (spent := time.thread_time() - began) > _OVERRUN_SECONDS:
+                _off_the_loop_until[tenant_id] = time.monotonic() + _REST_AFTER_OVERRUN * spent
+            await asyncio.sleep(0)
+    return results
 
 
 def take_steps(steps: Steps[Result], seconds: float) -> list[Result]:
@@ -85,7 +114,9 @@ def longest_slice_seconds() -> float:
     return now - min(_busy_since.copy().values(), default=now)
 
 
-def _apply(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result | Exception]:
+def _apply(
+    function: Callable[[Item], Result], items: Sequence[Item], seconds: float
+) -> list[Result | Exception]:
     results: list[Result | Exception] = []
     began = _busy_since[threading.get_ident()] = time.monotonic()
     try:
@@ -94,7 +125,7 @@ def _apply(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Re
                 results.append(function(item))
             except Exception as error:
                 results.append(error)
-            if time.monotonic() > began + SLICE_SECONDS:
+            if time.monotonic() > began + seconds:
                 break
     finally:
         del _busy_since[threading.get_ident()]

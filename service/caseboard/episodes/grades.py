@@ -13,12 +13,11 @@ from caseboard.tasks.counts import fault_in_counts
 from caseboard.tasks.play import Verdict
 from caseboard.tasks.turns import Outcome
 
-GRADE_RECORDS = """
-    json_to_recordset(CAST(:grades AS json)) AS given (
-        episode_id uuid, grader_version smallint, outcome text, score float8, solved boolean,
-        components json, tags text[], diagnoses text[], findings json, search_keys smallint[]
-    )
+GRADE_TYPES = """
+    grader_version smallint, outcome text, score float8, solved boolean,
+    components json, tags text[], diagnoses text[], findings json, search_keys smallint[]
 """
+GRADE_RECORDS = f"json_to_recordset(CAST(:grades AS json)) AS given (episode_id uuid, {GRADE_TYPES})"
 
 
 class NewGrade(Struct):

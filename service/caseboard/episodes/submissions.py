@@ -1,7 +1,7 @@
 """Every answer becomes a submission here, whether a model, a session or a file gave it."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 from uuid import UUID
 
@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from caseboard.cleaning import clean_json, nests_deeper_than
+from caseboard.episodes.grades import GRADE_TYPES, NewGrade
 from caseboard.models.tokens import Usage
 from caseboard.store.database import AnyRow, Transaction, to_json
 from caseboard.tasks.reading import MAX_DEPTH
@@ -19,13 +20,14 @@ SUBMISSION_COLUMNS = f"""
     episode_id, step, cleaned, {TURN_COLUMNS}, reasoning, served_by, params, latency_ms, cost_microusd, trace,
     prompt_digest, input_bound, {", ".join(Usage.__struct_fields__)}
 """
-SUBMISSION_RECORDS = """
+SUBMISSION_RECORDS = f"""
     json_to_recordset(CAST(:rows AS json)) AS given (
         episode_id uuid, step smallint, final boolean, cleaned boolean,
         reply text, action json, tool_calls json, finish_reason text, refusal text, provider_state json,
         reasoning text, served_by text, params json, latency_ms int, cost_microusd bigint,
         input_tokens int, output_tokens int, cache_read_tokens int, cache_write_tokens int,
-        reasoning_tokens int, self_reported boolean, trace json, prompt_digest bigint, input_bound int
+        reasoning_tokens int, self_reported boolean, trace json, prompt_digest bigint, input_bound int,
+        {GRADE_TYPES}
     )
 """
 
@@ -86,14 +88,17 @@ async def load_turns(db: Transaction, episode_ids: Sequence[UUID]) -> dict[UUID,
     return turns
 
 
-def as_records(submissions: Sequence[NewSubmission]) -> str:
+def as_records(submissions: Sequence[NewSubmission], grades: Collection[NewGrade]) -> str:
     """The `rows` of `SUBMISSION_RECORDS`."""
-    return to_json([_columns(submission) for submission in submissions])
+    by_episode = {grade.episode_id: grade for grade in grades}
+    return to_json([_columns(each, by_episode.get(each.episode_id)) for each in submissions])
 
 
-def _columns(submission: NewSubmission) -> dict[str, Any]:
+def _columns(submission: NewSubmission, grade: NewGrade | None) -> dict[str, Any]:
     columns = msgspec.structs.asdict(submission)
     columns |= msgspec.structs.asdict(columns.pop("turn"))
+    if grade:
+        columns |= msgspec.structs.asdict(grade)
     if usage := columns.pop("usage"):
         columns |= msgspec.structs.asdict(usage)
     for name in ("reasoning", "served_by"):

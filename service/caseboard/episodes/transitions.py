@@ -1,11 +1,12 @@
 """Every change of an episode's status.
 
-    pending -> running -> submitted -> graded
-    running -> pending                 its holder gives it back, or is lost
+    pending -> graded                  a reply is stored with its grade
+    pending -> submitted -> graded     or without one, and graded by a job
+    pending <-> running                an outside agent has it; from `running` it goes on as from `pending`
     any but graded -> errored          until its evaluation is resumed
 
-Each statement checks the status that it starts from, so none takes effect twice. One that ends an
-episode counts it in its run in the same statement.
+Each statement checks the status that it starts from, so none takes effect twice. The transaction that ends an
+episode also counts it in its run. A worker's claim writes to no episode: see `execution.leases`.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -17,11 +18,13 @@ from caseboard.cleaning import clean_text
 from caseboard.episodes.errors import GRADER_FAILED, Fault
 from caseboard.episodes.grades import GRADE_COLUMNS, GRADE_RECORDS, NewGrade
 from caseboard.episodes.submissions import SUBMISSION_COLUMNS, SUBMISSION_RECORDS, NewSubmission, as_records
-from caseboard.store.database import AnyRow, Transaction, to_json
-from caseboard.store.jobs import JudgeContest, RefreshStatus
+from caseboard.store.database import THEN_KEEP_PLANS, AnyRow, Transaction, to_json
+from caseboard.store.follow_ups import request_follow_up
+from caseboard.store.jobs import Grade
 from caseboard.store.statuses import ENDED_SQL, UNANSWERED_SQL
 
-GRADE_OVERDUE_SECONDS = 5
+GRADING_SECONDS = 5
+"""How long a worker's claim to grade an episode lasts, unless it is renewed."""
 
 OF_WANTED_TASK = """(
     CAST(:task_ids AS text[]) IS NULL
@@ -65,49 +68,64 @@ _EPISODE_COST = """
         WHEN NOT final THEN e.cost_microusd
     END
 """
+# This and the next test the status in the join. Postgres would otherwise expect one row, since most episodes
+# are graded, and would compare every pair.
 _SUBMIT = f"""
     WITH advanced AS (
         UPDATE episodes AS e SET
             step = e.step + 1,
             attempts = 0,
             crashes = 0,
-            status = CASE WHEN final THEN 'submitted' ELSE status END,
-            holder_id = CASE WHEN final THEN NULL ELSE holder_id END,
-            due_at = CASE WHEN final THEN now() + interval '{GRADE_OVERDUE_SECONDS} s' ELSE due_at END,
+            status = CASE
+                WHEN given.score IS NOT NULL THEN 'graded' WHEN final THEN 'submitted' ELSE status
+            END,
+            holder_id = CASE WHEN NOT final THEN holder_id END,
+            due_at = CASE WHEN NOT final THEN due_at WHEN given.score IS NULL THEN now() END,
+            grader_version = given.grader_version,
+            outcome = given.outcome,
+            score = given.score,
+            solved = given.solved,
             cost_microusd = {_EPISODE_COST},
             served_by = CASE WHEN given.served_by <> '' THEN left(given.served_by, 200) ELSE e.served_by END,
             served_at = CASE WHEN given.served_by <> '' THEN now() ELSE e.served_at END,
             latency_ms = given.latency_ms + CASE WHEN e.step = 0 THEN 0 ELSE e.latency_ms END
         FROM {SUBMISSION_RECORDS}
-        WHERE e.id = ANY(:ids) AND e.id = given.episode_id AND e.step = given.step
-            AND status IN {UNANSWERED_SQL}
-        RETURNING e.tenant_id, given.*
+        WHERE e.id = ANY(:ids) AND e.id = given.episode_id
+            AND given.step = CASE WHEN status IN {UNANSWERED_SQL} THEN e.step END
+        RETURNING e.tenant_id, e.run_id, e.status, given.*
+    ), replies AS (
+        INSERT INTO submissions (tenant_id, {SUBMISSION_COLUMNS})
+        SELECT tenant_id, {SUBMISSION_COLUMNS} FROM advanced
+    ), scores AS (
+        INSERT INTO grades (tenant_id, {GRADE_COLUMNS})
+        SELECT tenant_id, {GRADE_COLUMNS} FROM advanced WHERE status = 'graded'
     )
-    INSERT INTO submissions (tenant_id, {SUBMISSION_COLUMNS})
-    SELECT tenant_id, {SUBMISSION_COLUMNS} FROM advanced
-    RETURNING episode_id
+    SELECT tenant_id, run_id, status, array_agg(episode_id) AS episode_ids
+    FROM advanced, {THEN_KEEP_PLANS} GROUP BY 1, 2, 3
 """
 _GRADE = f"""
     WITH done AS (
         UPDATE episodes SET
-            status = 'graded', due_at = NULL, grader_version = given.grader_version,
+            status = 'graded', due_at = NULL, crashes = 0, grader_version = given.grader_version,
             outcome = given.outcome, score = given.score, solved = given.solved
         FROM {GRADE_RECORDS}
-        WHERE id = ANY(:ids) AND id = episode_id AND status = 'submitted'
+        WHERE id = ANY(:ids) AND episode_id = CASE WHEN status = 'submitted' THEN id END
         RETURNING tenant_id, run_id, given.*
     ), kept AS (
         INSERT INTO grades (tenant_id, {GRADE_COLUMNS}) SELECT tenant_id, {GRADE_COLUMNS} FROM done
-    ), counted AS (
-        UPDATE runs SET graded = graded + cardinality(episode_ids), changes = changes + 1, moved_at = now()
-        FROM (SELECT run_id, array_agg(episode_id) AS episode_ids FROM done GROUP BY run_id) AS by_run
-        WHERE id = run_id
-        RETURNING by_run.*, tenant_id, evaluation_id, changes, held_back,
-            remaining = 0 OR pause_code IS NOT NULL AS at_rest
+    )
+    SELECT run_id, array_agg(episode_id) AS episode_ids FROM done, {THEN_KEEP_PLANS} GROUP BY 1
+"""
+_COUNT = """
+    WITH counted AS (
+        UPDATE runs SET graded = graded + :count, changes = changes + 1, moved_at = now() WHERE id = :run_id
+        RETURNING tenant_id, evaluation_id, changes,
+            remaining = 0 OR pause_code IS NOT NULL OR held_back > 0 AS needs_follow_up
     ), noted AS (
         INSERT INTO new_grades (run_id, change, tenant_id, episode_ids)
-        SELECT run_id, changes, tenant_id, episode_ids FROM counted
+        SELECT :run_id, changes, tenant_id, :episode_ids FROM counted
     )
-    SELECT tenant_id, evaluation_id, at_rest, held_back FROM counted
+    SELECT tenant_id, evaluation_id FROM counted WHERE needs_follow_up
 """
 _ERROR = f"""
     WITH errored AS (
@@ -124,39 +142,13 @@ _ERROR = f"""
 """
 
 
-class Claimed(Struct, frozen=True):
-    id: UUID
-    case_set_id: int
-    case_number: int
-    step: int
-    attempts: int
-    crashes: int
-    repeat: int
+class Stored(Struct):
+    """What `store_submissions` did."""
 
-
-async def claim_pending(
-    db: Transaction, run_id: UUID, holder_id: UUID, count: int, *, after: UUID, crashes: range
-) -> list[Claimed]:
-    """To `running`: the run's first pending episodes with so many `crashes`, in order."""
-    rows = await db.rows(
-        f"""
-        UPDATE episodes SET status = 'running', holder_id = :holder_id
-        WHERE id = ANY(ARRAY(
-            SELECT id FROM episodes
-            WHERE run_id = :run_id AND status = 'pending' AND id > :after
-                AND crashes BETWEEN :fewest AND :most
-            ORDER BY id LIMIT :count FOR NO KEY UPDATE SKIP LOCKED
-        ))
-        RETURNING {", ".join(Claimed.__struct_fields__)}
-        """,
-        holder_id=holder_id,
-        run_id=run_id,
-        after=after,
-        count=count,
-        fewest=crashes[0],
-        most=crashes[-1],
-    )
-    return sorted((Claimed(*row) for row in rows), key=lambda episode: episode.id.int)
+    taken: set[UUID] = set()
+    """The episodes that took their submissions."""
+    graded: dict[UUID | None, list[UUID]] = {}
+    """Those of them that took a grade too, by their run."""
 
 
 async def hand_to_sessions(
@@ -181,34 +173,12 @@ async def show_next_step(db: Transaction, episode_ids: Sequence[UUID], seconds: 
         )
 
 
-async def give_back(db: Transaction, holder_id: UUID, attempts: Mapping[UUID, int]) -> None:
-    """To `pending`, each with the attempts that it has used."""
+async def take_back(db: Transaction, session_id: UUID) -> None:
+    """To `pending`: what a session holds."""
     await db.execute(
-        """
-        UPDATE episodes SET status = 'pending', holder_id = NULL, attempts = given.attempts
-        FROM unnest(CAST(:ids AS uuid[]), CAST(:attempts AS smallint[])) AS given (id, attempts)
-        WHERE episodes.id = given.id AND holder_id = :holder_id
-        """,
-        ids=list(attempts),
-        attempts=list(attempts.values()),
-        holder_id=holder_id,
+        "UPDATE episodes SET status = 'pending', holder_id = NULL, due_at = NULL WHERE holder_id = :id",
+        id=session_id,
     )
-
-
-async def take_back(
-    db: Transaction, holder_id: UUID, *, keep: Collection[UUID] = (), crashed: bool = False
-) -> dict[UUID, int]:
-    """To `pending`: all that a lease or a session holds. Returns how many crashes each has been through."""
-    rows = await db.rows(
-        """
-        UPDATE episodes SET status = 'pending', holder_id = NULL, due_at = NULL, crashes = crashes + :crashed
-        WHERE holder_id = :holder_id AND id <> ALL(:keep) RETURNING id, crashes
-        """,
-        holder_id=holder_id,
-        keep=list(keep),
-        crashed=int(crashed),
-    )
-    return {row.id: row.crashes for row in rows}
 
 
 async def postpone(db: Transaction, episode_ids: Sequence[UUID], status: str, seconds: float) -> None:
@@ -225,30 +195,52 @@ async def postpone(db: Transaction, episode_ids: Sequence[UUID], status: str, se
     )
 
 
-async def store_submissions(db: Transaction, submissions: Sequence[NewSubmission]) -> set[UUID]:
-    """To the next step, or to `submitted`. Returns the episodes that took theirs.
+async def store_submissions(
+    db: Transaction, submissions: Sequence[NewSubmission], grades: Collection[NewGrade] = ()
+) -> Stored:
+    """To the next step, to `graded` if one of the grades is its own, or else to `submitted`.
 
     Give at most one for each episode. One whose step was already answered takes nothing.
-    The caller has final ones graded; if it fails to, the sweep does.
+    Pass the result's `graded` to `count_graded`, which is apart because it locks the runs.
+    From here on the transaction keeps its plans.
     """
-    if not submissions:
-        return set()
-    ids = [submission.episode_id for submission in submissions]
-    return set(await db.values(_SUBMIT, rows=as_records(submissions), ids=ids))
+    stored = Stored()
+    if submissions:
+        ids = [submission.episode_id for submission in submissions]
+        for row in await db.rows(_SUBMIT, rows=as_records(submissions, grades), ids=ids):
+            stored.taken.update(row.episode_ids)
+            if row.status == "graded":
+                stored.graded[row.run_id] = row.episode_ids
+            elif row.status == "submitted":
+                db.enqueue(Grade(row.tenant_id))
+    return stored
 
 
-async def claim_overdue_grades(db: Transaction, episode_ids: Sequence[UUID]) -> dict[UUID, int]:
+async def count_graded(db: Transaction, graded: Mapping[UUID | None, Sequence[UUID]]) -> None:
+    """Adds newly graded episodes to their runs' counts. Practice has no run."""
+    for run_id in sorted(filter(None, graded)):
+        ids = graded[run_id]
+        if run := await db.first(_COUNT, run_id=run_id, episode_ids=ids, count=len(ids)):
+            await request_follow_up(db, run.evaluation_id, run.tenant_id)
+
+
+async def claim_for_grading(db: Transaction, tenant_id: UUID, count: int, tries: range) -> dict[UUID, int]:
     """They stay `submitted`. Returns the tries of each, which count first in case it kills the worker."""
     rows = await db.rows(
         f"""
-        UPDATE episodes SET crashes = crashes + 1, due_at = now() + interval '{GRADE_OVERDUE_SECONDS} s'
+        UPDATE episodes SET crashes = crashes + 1, due_at = now() + interval '{GRADING_SECONDS} s'
         WHERE id = ANY(ARRAY(
-            SELECT id FROM episodes WHERE id = ANY(:ids) AND due_at < now() AND status = 'submitted'
-            FOR NO KEY UPDATE SKIP LOCKED
+            SELECT id FROM episodes
+            WHERE tenant_id = :tenant_id AND status = 'submitted' AND due_at <= now()
+                AND crashes BETWEEN :fewest AND :most
+            ORDER BY due_at LIMIT :count FOR NO KEY UPDATE SKIP LOCKED
         ))
         RETURNING id, crashes
         """,
-        ids=episode_ids,
+        tenant_id=tenant_id,
+        count=count,
+        fewest=tries[0],
+        most=tries[-1],
     )
     return {row.id: row.crashes for row in rows}
 
@@ -256,11 +248,8 @@ async def claim_overdue_grades(db: Transaction, episode_ids: Sequence[UUID]) -> 
 async def store_grades(db: Transaction, grades: Sequence[NewGrade]) -> None:
     """From `submitted` to `graded`. The first grade to be stored stands."""
     if grades:
-        for run in await db.rows(_GRADE, grades=to_json(grades), ids=[grade.episode_id for grade in grades]):
-            if run.at_rest:
-                db.enqueue(RefreshStatus(run.evaluation_id, run.tenant_id))
-            if run.held_back:
-                db.enqueue(JudgeContest(run.evaluation_id, run.tenant_id))
+        rows = await db.rows(_GRADE, grades=to_json(grades), ids=[grade.episode_id for grade in grades])
+        await count_graded(db, {row.run_id: row.episode_ids for row in rows})
 
 
 async def hold_unread(db: Transaction, reasons: Mapping[UUID, str]) -> Sequence[AnyRow]:
@@ -296,7 +285,7 @@ async def mark_errored(db: Transaction, faults: Sequence[Fault]) -> None:
     """To `errored`, unless it has ended."""
     if faults:
         for run in await db.rows(_ERROR, faults=to_json(faults), ids=[fault.episode_id for fault in faults]):
-            db.enqueue(RefreshStatus(run.evaluation_id, run.tenant_id))
+            await request_follow_up(db, run.evaluation_id, run.tenant_id)
 
 
 async def retry_errored(db: Transaction, evaluation_id: UUID) -> None:

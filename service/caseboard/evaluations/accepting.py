@@ -20,7 +20,7 @@ from caseboard.schemas.evaluations import MAX_EPISODES, Evaluation, NewEvaluatio
 from caseboard.settings import Settings
 from caseboard.store.database import TenantTransaction
 from caseboard.store.ids import new_id
-from caseboard.store.jobs import PlanChunk
+from caseboard.store.jobs import Plan
 from caseboard.store.rows import ModelRow
 from caseboard.store.tables.evaluations import evaluations, runs
 from caseboard.store.tables.tenants import tenants
@@ -83,7 +83,7 @@ async def submit_evaluation(
         await count_evaluation(db, resolved.parts)
     if new.enter is not None:
         await count_attempt(db, new.enter, evaluation_id)
-    db.enqueue(PlanChunk(evaluation_id, 0, db.tenant_id))
+    db.enqueue(Plan(db.tenant_id))
     return await get_evaluation(db, evaluation_id)
 
 

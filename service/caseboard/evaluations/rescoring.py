@@ -17,7 +17,7 @@ from caseboard.formats import model_name
 from caseboard.schemas.evaluations import ACTIVE
 from caseboard.store.database import AnyRow, TenantTransaction
 from caseboard.store.ids import new_id
-from caseboard.store.jobs import PlanChunk
+from caseboard.store.jobs import Plan
 from caseboard.store.rows import ModelRow
 from caseboard.store.tables.evaluations import evaluations, runs
 from caseboard.store.tables.models import model_revisions
@@ -152,4 +152,4 @@ async def _submit(
         for position, run in enumerate(its_runs)
     ]
     await db.execute(insert(runs).values(rescoring))
-    db.enqueue(PlanChunk(evaluation_id, 0, db.tenant_id))
+    db.enqueue(Plan(db.tenant_id))

@@ -1,6 +1,6 @@
 """Grants calls. Limits, caps and budgets are all checked here, in Postgres, before anything is sent."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 from uuid import UUID
 
@@ -17,7 +17,6 @@ from caseboard.schemas.endpoints import Limits
 from caseboard.schemas.evaluations import OPEN, Status
 from caseboard.settings import Settings
 from caseboard.store.database import Transaction, to_json
-from caseboard.store.ids import new_id
 
 _NO_PRICE = (
     "The {} cannot be kept, because some calls have no known price, as when the provider serves them "
@@ -49,18 +48,27 @@ class Overrun(Struct, frozen=True, order=True):
 class Load(Struct, frozen=True):
     """The asking lease's own calls in flight, and those that have just ended."""
 
-    in_flight: int
-    reserved_microusd: int
+    open_calls: Mapping[UUID, int | None]
+    """By episode, each with its reservation."""
     ended: Sequence[CallResult]
     closing: bool
     overrun: Overrun | None = None
 
+    @property
+    def in_flight(self) -> int:
+        return len(self.open_calls)
+
+    @property
+    def reserved_microusd(self) -> int:
+        return sum(filter(None, self.open_calls.values()))
+
 
 class Admission(Struct, frozen=True):
-    call_ids: list[UUID]
-    """One id for each granted call. Requests are granted in order, so these belong to the first few."""
     reserved: list[int | None]
-    """What is set aside for each of them, which may be more than was asked for."""
+    """What is set aside for each granted call, which may be more than was asked for.
+
+    Requests are granted in order, so these belong to the first few.
+    """
     now: float
     wait_seconds: float
     stopped: bool
@@ -133,15 +141,12 @@ _STATE = f"""
     WHERE b.id = :id
 """
 _RECORD = """
-    WITH opened AS (
-        INSERT INTO open_calls (id, lease_id, episode_id, reserved_microusd)
-        SELECT id, :id, episode_id, reserved
-        FROM unnest(CAST(:call_ids AS uuid[]), CAST(:episode_ids AS uuid[]), CAST(:amounts AS bigint[]))
-            AS granted (id, episode_id, reserved)
-    ), paced AS (
+    WITH paced AS (
         UPDATE endpoints SET pace = CAST(:pace AS json) WHERE id = :endpoint_id
     )
     UPDATE leases SET
+        called_ids = :called_ids,
+        reservations = :reservations,
         in_flight = :in_flight,
         reserved_microusd = :reserved,
         slots = CASE WHEN :stopped THEN 0 ELSE slots END,
@@ -153,7 +158,10 @@ _RECORD = """
 async def admit(
     db: Transaction, settings: Settings, lease: Lease, load: Load, requests: Sequence[Request]
 ) -> Admission:
-    """Open as many of the calls as may start now. The caller holds the lease and the spending lock."""
+    """Open as many of the calls as may start now, and close those that the load leaves out.
+
+    The caller holds the lease and the spending lock.
+    """
     state = await db.one_as(_State, _STATE, id=lease.id)
     stopped = load.closing or state.status not in OPEN or state.pause_code is not None
     if load.overrun and load.overrun.cost_microusd > state.least_reservation_microusd:
@@ -185,14 +193,12 @@ async def admit(
             wait_seconds = min(granted.wait_seconds or ASK_AGAIN_SECONDS, LONGEST_WAIT_SECONDS)
         new_pace = to_json(pace)
 
-    call_ids = [new_id() for _ in allowed]
     amounts = [request.worst_case_microusd for request in allowed]
     await db.execute(
         _RECORD,
         id=lease.id,
-        call_ids=call_ids,
-        episode_ids=[request.episode_id for request in allowed],
-        amounts=amounts,
+        called_ids=[*load.open_calls, *(request.episode_id for request in allowed)],
+        reservations=[*load.open_calls.values(), *amounts],
         endpoint_id=state.endpoint_id if new_pace != state.pace else None,
         pace=new_pace,
         in_flight=load.in_flight + len(allowed),
@@ -200,7 +206,7 @@ async def admit(
         stopped=stopped,
         waiting=waiting,
     )
-    return Admission(call_ids, amounts, state.now, wait_seconds, stopped)
+    return Admission(amounts, state.now, wait_seconds, stopped)
 
 
 def _first_goes_alone(state: _State, requests: Sequence[Request]) -> bool:

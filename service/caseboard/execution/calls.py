@@ -1,7 +1,7 @@
-"""The record of calls. One is opened before it is sent, and closed exactly once, with its cost."""
+"""The record of calls. One is opened on its lease's row before it is sent, and closed once, with its cost."""
 
-from collections.abc import Sequence
-from uuid import UUID
+from collections.abc import Mapping, Sequence
+from uuid import UUID, uuid5
 
 from msgspec import Struct
 
@@ -9,6 +9,7 @@ from caseboard.episodes.submissions import NewSubmission
 from caseboard.execution.ledger import Account, Bill, charge_unconfirmed, correct
 from caseboard.models.tokens import Usage
 from caseboard.store.database import Transaction, to_json
+from caseboard.store.ids import new_id
 
 WORKER_LOST = "worker_lost"
 
@@ -16,7 +17,6 @@ WORKER_LOST = "worker_lost"
 class EndedCall(Struct, kw_only=True):
     """It has either a submission, or the code and message of a failure."""
 
-    id: UUID
     episode_id: UUID
     submission: NewSubmission | None = None
     code: str = "late_reply"
@@ -31,21 +31,12 @@ class EndedCall(Struct, kw_only=True):
     """The earlier call whose kept reply the submission was read from."""
 
 
-async def close_calls(db: Transaction, calls: Sequence[EndedCall]) -> list[EndedCall]:
-    """Returns those that were still open. The others were closed by an attempt that seemed to fail."""
-    if not calls:
-        return []
-    ids = [call.id for call in calls]
-    closed = set(await db.values("DELETE FROM open_calls WHERE id = ANY(:ids) RETURNING id", ids=ids))
-    return [call for call in calls if call.id in closed]
-
-
 async def store_failed_calls(db: Transaction, tenant_id: UUID, calls: Sequence[EndedCall]) -> None:
     if not calls:
         return
     rows = [
         {
-            "id": call.id,
+            "id": new_id(),
             "episode_id": call.episode_id,
             "code": call.code,
             "message": call.message,
@@ -71,41 +62,50 @@ async def store_failed_calls(db: Transaction, tenant_id: UUID, calls: Sequence[E
     )
 
 
-async def charge_open_calls(db: Transaction, lease_id: UUID, account: Account) -> None:
-    """For a lease that is ending without them."""
-    reserved = await db.values(
+async def charge_open_calls(
+    db: Transaction, lease_id: UUID, account: Account, reserved: Mapping[UUID, int | None]
+) -> None:
+    """For a lease that is ending without them. They are given by episode, each with its reservation."""
+    if not reserved:
+        return
+    await db.execute(
         """
-        WITH lost AS (DELETE FROM open_calls WHERE lease_id = :lease_id RETURNING *)
         INSERT INTO failed_calls (id, tenant_id, episode_id, code, message, cost_microusd, unconfirmed)
-        SELECT id, :tenant_id, episode_id, :code, :message, reserved_microusd,
-            reserved_microusd IS DISTINCT FROM 0
-        FROM lost
-        RETURNING cost_microusd
+        SELECT id, :tenant_id, episode_id, :code, :message, reserved, reserved IS DISTINCT FROM 0
+        FROM unnest(CAST(:ids AS uuid[]), CAST(:episode_ids AS uuid[]), CAST(:reserved AS bigint[]))
+            AS lost (id, episode_id, reserved)
         """,
-        lease_id=lease_id,
+        ids=[_lost_call_id(lease_id, episode_id) for episode_id in reserved],
+        episode_ids=list(reserved),
+        reserved=list(reserved.values()),
         tenant_id=account.tenant_id,
         code=WORKER_LOST,
         message="The worker stopped before it stored a reply, so the call may have been billed.",
     )
-    if reserved:
-        await charge_unconfirmed(db, account, reserved)
+    await charge_unconfirmed(db, account, list(reserved.values()))
 
 
-async def reconcile_late_calls(db: Transaction, account: Account, calls: Sequence[EndedCall]) -> None:
+async def reconcile_late_calls(
+    db: Transaction, lease_id: UUID, account: Account, calls: Sequence[EndedCall]
+) -> None:
     """Replace what was assumed of one lost lease's calls with what really happened."""
+    by_id = {_lost_call_id(lease_id, call.episode_id): call for call in calls}
     assumed = await db.rows(
         """
-        DELETE FROM failed_calls WHERE id = ANY(:ids) AND code = :code
+        DELETE FROM failed_calls WHERE id = ANY(:ids)
         RETURNING id, episode_id, cost_microusd, CAST(date_trunc('month', created_at) AS date) AS month
         """,
-        ids=[call.id for call in calls],
-        code=WORKER_LOST,
+        ids=list(by_id),
     )
     if not assumed:
         return
-    by_id = {call.id: call for call in calls}
     # One with no episode belonged to an evaluation that has been deleted.
     await store_failed_calls(db, account.tenant_id, [by_id[row.id] for row in assumed if row.episode_id])
     # One transaction charged all of a lease's calls, so they share their month.
     reserved, bills = [row.cost_microusd for row in assumed], [by_id[row.id].bill for row in assumed]
     await correct(db, account, assumed[0].month, reserved, bills)
+
+
+def _lost_call_id(lease_id: UUID, episode_id: UUID) -> UUID:
+    """A lease has at most one call open for an episode, so its worker can work out this id too."""
+    return uuid5(lease_id, episode_id.hex)

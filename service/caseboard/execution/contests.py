@@ -10,7 +10,7 @@ from uuid import UUID
 from msgspec import Struct
 
 from caseboard.concurrency.threads import in_thread
-from caseboard.evaluations.lifecycle import lock_evaluation, record_planned, refresh_status
+from caseboard.evaluations.lifecycle import lock_evaluation, record_planned
 from caseboard.evaluations.queries import find_runs
 from caseboard.evaluations.runs import skip_held_back
 from caseboard.evaluations.stopping import contenders
@@ -19,7 +19,8 @@ from caseboard.formats import model_name
 from caseboard.schemas.evaluations import Beaten
 from caseboard.stats.contest import Defeat, Scores, gap_interval, judge_rounds, no_winnings
 from caseboard.store.database import Database, Transaction, to_json
-from caseboard.store.jobs import JudgeContest, PlanChunk
+from caseboard.store.follow_ups import request_follow_up
+from caseboard.store.jobs import Plan
 from caseboard.store.rows import RunRow
 from caseboard.store.statuses import ACTIVE_SQL
 from caseboard.suites.copies import with_copies
@@ -51,9 +52,6 @@ async def judge_contest(database: Database, evaluation_id: UUID, tenant_id: UUID
         if row is None:
             return
         runs = await find_runs(db, evaluation_id)
-        if any(run.pause_code for run in runs):
-            # The others may by now be waiting for a paused model, which pauses the evaluation.
-            await refresh_status(db, evaluation_id)
     parts = await with_copies(database, tenant_id, read_parts(row.parts))
     contest = Contest(evaluation_id, tenant_id, row.repeats, parts, schedule := schedule_of(parts))
     before, rivals = _Standing(row.rounds, row.winnings, row.grader_versions), contenders(runs)
@@ -158,10 +156,10 @@ async def _store(
             winnings=after.winnings,
             versions=to_json(after.grader_versions),
         )
-        db.enqueue(JudgeContest(evaluation_id, tenant_id))
+        await request_follow_up(db, evaluation_id, tenant_id)
     if beaten:
         await skip_held_back(db, evaluation_id, beaten, everyone=is_won)
     if is_won:
         await record_planned(db, evaluation_id, None)
     elif evaluation.planned_cases is not None:
-        db.enqueue(PlanChunk(evaluation_id, evaluation.planned_cases, tenant_id))
+        db.enqueue(Plan(tenant_id))

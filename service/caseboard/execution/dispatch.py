@@ -13,9 +13,8 @@ from caseboard.schemas.endpoints import Limits
 from caseboard.settings import Settings
 from caseboard.store.database import Transaction, to_json
 from caseboard.store.ids import new_id
-from caseboard.store.jobs import Dispatch, RollOut
+from caseboard.store.jobs import Dispatch, StartLeases
 from caseboard.store.locks import Lock
-from caseboard.store.queue import worker_queue
 from caseboard.store.statuses import ACTIVE_SQL
 
 RUNS_EACH = 64
@@ -28,8 +27,11 @@ _RUNNABLE = f"""
         SELECT r.id, r.tenant_id, r.remaining, r.last_reply_at, r.revision_id,
             m.endpoint_id, coalesce(m.endpoint_id, r.id) AS shared_by,
             m.max_concurrency, m.requests_per_minute, m.tokens_per_minute,
-            (SELECT id FROM episodes WHERE run_id = r.id AND status = 'pending' ORDER BY id DESC LIMIT 1)
-                IS NOT NULL AS has_pending
+            (
+                SELECT id FROM episodes
+                WHERE run_id = r.id AND status = 'pending' AND id NOT IN (SELECT unnest(held_ids) FROM leases)
+                ORDER BY id DESC LIMIT 1
+            ) IS NOT NULL AS has_pending
         FROM evaluations AS e
         JOIN runs AS r ON r.evaluation_id = e.id
         JOIN model_revisions AS m ON m.id = r.revision_id
@@ -113,7 +115,6 @@ async def dispatch(db: Transaction, settings: Settings) -> bool:
     """Make the live leases match a fair allocation. One left with no slots finishes its calls and ends.
 
     False if some were busy and kept their old slots, so that it must be done again soon.
-    A lease's job is sent once. If Redis loses it, its worker finds the lease in Postgres.
     """
     # One that has yet to begin will see all that this one would. So the wait does not grow with the fleet.
     if await db.is_awaited(Lock.DISPATCH):
@@ -122,7 +123,9 @@ async def dispatch(db: Transaction, settings: Settings) -> bool:
     rows = await db.rows("SELECT id, slots FROM workers WHERE expires_at > now()")
     workers = {row.id: row.slots for row in rows}
     runs = {run.id: run for run in await db.rows_as(_Run, _RUNNABLE, most=RUNS_EACH * len(workers))}
-    leases = await db.rows_as(_Grant, "SELECT * FROM leases WHERE slots > 0")
+    leases = await db.rows_as(
+        _Grant, f"SELECT {', '.join(_Grant.__struct_fields__)} FROM leases WHERE slots > 0"
+    )
     live = {(lease.run_id, lease.worker_id): lease for lease in leases}
     limits = _strictest_limits(list(runs.values()))
     held_by = defaultdict(list)
@@ -155,7 +158,7 @@ async def dispatch(db: Transaction, settings: Settings) -> bool:
     if new:
         await db.execute(_ADD, leases=to_json(new), seconds=settings.lease_seconds)
     for lease in new:
-        db.enqueue(RollOut(lease.id, lease.tenant_id), worker_queue(lease.worker_id))
+        db.enqueue(StartLeases(lease.worker_id))
     if not resized:
         return True
     changed = await db.execute(_RESIZE, leases=to_json(resized), ids=[lease.id for lease in resized])

@@ -1,47 +1,47 @@
-"""Scores submitted episodes. Grading one twice is harmless: the first grade to be stored stands.
+"""Scores replies. Grading one twice is harmless: the first grade to be stored stands.
 
-Replies are read in one transaction, judged in a thread, and their grades stored in another transaction.
+Most are judged as they arrive, by `judge_reply`. Those that could crash or stall a worker are stored first.
+The job then reads them in one transaction, judges them in a thread, and stores their grades in another.
 """
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Self
 from uuid import UUID
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from caseboard.concurrency.threads import run_slice
 from caseboard.episodes.errors import GRADER_FAILED, MAX_CRASHES, Fault, fault_from
 from caseboard.episodes.grades import new_grade
 from caseboard.episodes.sizes import groups_within, submitted_bytes
 from caseboard.episodes.submissions import TURN_COLUMNS, turn_of
-from caseboard.episodes.transitions import (
-    GRADE_OVERDUE_SECONDS,
-    claim_overdue_grades,
-    mark_errored,
-    postpone,
-)
+from caseboard.episodes.transitions import GRADING_SECONDS, claim_for_grading, mark_errored, postpone
 from caseboard.execution.holding import holding
 from caseboard.execution.leases import SUSPECT_CRASHES
 from caseboard.execution.unread_replies import ReadGrade, store_read_grades
 from caseboard.models.answers import answer_map
 from caseboard.models.own_prompts import own_prompt, placeholders_of
 from caseboard.store.database import AnyRow, Database, DatabaseUnavailable, Transaction
-from caseboard.store.jobs import GradeEpisodes
-from caseboard.store.queue import SHARED_QUEUE
+from caseboard.store.jobs import OF_THE_JOBS_TENANT
+from caseboard.store.rows import ModelRow
 from caseboard.suites.cases import CaseHandle, CaseLoader
 from caseboard.tasks.answer_maps import AnswerMap
 from caseboard.tasks.own_prompts import OwnPrompt
-from caseboard.tasks.play import judge
+from caseboard.tasks.play import Verdict, judge
 from caseboard.tasks.probes.twins import NOT_SHOWN
 from caseboard.tasks.shown_fields import misses_change
+from caseboard.tasks.turns import Turn
 
 GRADE_JOB_EPISODES = 500
 _DATABASE_RETRY_SECONDS = 0.2
-# What `judge` needs beside the last turn `s`. An answer left in the reasoning stands at its end.
-_HABIT_COLUMNS = """
-    right(s.reasoning, 8000) AS reasoning,
+# An answer left in the reasoning stands at its end.
+_REASONING_READ = 8000
+# What `judge` needs beside the last turn `s`.
+_HABIT_COLUMNS = f"""
+    right(s.reasoning, {_REASONING_READ}) AS reasoning,
     s.step > 0 AND EXISTS (
         SELECT FROM submissions AS earlier
         WHERE earlier.episode_id = s.episode_id AND earlier.step < s.step
@@ -58,22 +58,26 @@ _READ = f"""
         END AS opening_digest
     FROM episodes AS e JOIN submissions AS s ON s.episode_id = e.id AND s.step = e.step - 1
     WHERE e.id = ANY(:ids) AND s.episode_id = ANY(:ids) AND status = :status
-        AND (:tried_too OR crashes = 0)
     ORDER BY e.id
 """
 
 _MODELS = "SELECT id, answers, prompt, http FROM model_revisions WHERE id = ANY(:ids)"
 
 
-class _Model(Struct, frozen=True):
-    """What grading needs of the model that replied."""
+class Replier(Struct, frozen=True):
+    """What grading needs of the model that replied. Practice has none."""
 
+    revision_id: UUID | None = None
     answers: AnswerMap | None = None
     prompt: OwnPrompt | None = None
     placeholders: Sequence[str] | None = None
 
+    @classmethod
+    def of(cls, model: ModelRow | AnyRow) -> Self:
+        return cls(model.id, answer_map(model), own_prompt(model), placeholders_of(model))
 
-_Submitted = tuple[AnyRow, CaseHandle, _Model]
+
+_Submitted = tuple[AnyRow, CaseHandle, Replier]
 
 
 class Judged(Struct, frozen=True):
@@ -83,53 +87,57 @@ class Judged(Struct, frozen=True):
     """All that were asked for have been dealt with, up to this one."""
 
 
-def request_grades(
-    db: Transaction, tenant_id: UUID, episode_ids: Sequence[UUID], queue: str = SHARED_QUEUE
-) -> None:
-    """Have workers grade these once the transaction commits."""
-    for start in range(0, len(episode_ids), GRADE_JOB_EPISODES):
-        db.enqueue(GradeEpisodes(tuple(episode_ids[start : start + GRADE_JOB_EPISODES]), tenant_id), queue)
+def judge_reply(
+    episode_id: UUID,
+    handle: CaseHandle,
+    turn: Turn,
+    model: Replier,
+    *,
+    reasoning: str | None = None,
+    wrote_calls: bool = False,
+) -> tuple[Verdict, ReadGrade]:
+    """Grades an episode's last turn. It runs the task's code, so call it outside any transaction."""
+    task, case, reasoning = handle.task, handle.case, reasoning and reasoning[-_REASONING_READ:]
+    verdict = judge(task, case, turn, model.answers, reasoning=reasoning, wrote_calls=wrote_calls)
+    is_unreached = model.placeholders and misses_change(model.placeholders, task, case)
+    grade = new_grade(episode_id, handle, verdict, [NOT_SHOWN] if is_unreached else [])
+    return verdict, ReadGrade(
+        grade, model.revision_id, handle.task_id, model.answers, verdict.misfit, verdict.fit
+    )
 
 
-async def grade_submitted(
-    database: Database, tenant_id: UUID, episode_ids: Sequence[UUID], *, overdue: bool = False
-) -> None:
-    """An episode that was taken up as overdue is left to whoever took it."""
-    renew = partial(postpone, episode_ids=episode_ids, status="submitted", seconds=GRADE_OVERDUE_SECONDS)
-    async with holding(database, tenant_id, renew):
-        async for judged in judge_episodes(database, tenant_id, episode_ids, "submitted", tried_too=overdue):
-            if judged.grades or judged.faults:
-                await _store(database, tenant_id, judged)
-
-
-async def grade_overdue(database: Database, tenant_id: UUID) -> bool:
-    """Grade some of what its own job did not. Returns whether there may be more."""
-    async with database.on_behalf_of(tenant_id) as db:
-        overdue = await db.rows(
-            """
-            SELECT id, crashes FROM episodes
-            WHERE due_at < now() AND status = 'submitted' AND tenant_id = :tenant_id
-            ORDER BY due_at LIMIT :count
-            """,
-            tenant_id=tenant_id,
-            count=GRADE_JOB_EPISODES,
+async def tenants_with_due_grades(db: Transaction, tenant_id: UUID | None) -> list[UUID]:
+    return await db.values(
+        f"""
+        SELECT id FROM tenants WHERE EXISTS (
+            SELECT FROM episodes
+            WHERE tenant_id = tenants.id AND status = 'submitted' AND due_at <= now() AND {OF_THE_JOBS_TENANT}
         )
-    # One that may have killed workers goes alone, so that it takes no other with it.
-    groups = [[row.id] for row in overdue if row.crashes >= SUSPECT_CRASHES]
-    if fresh := [row.id for row in overdue if row.crashes < SUSPECT_CRASHES]:
-        groups.insert(0, fresh)
-    for group in groups:
-        async with database.on_behalf_of(tenant_id) as db:
-            tries = await claim_overdue_grades(db, group)
-            message = f"{MAX_CRASHES} workers stopped while they were grading it."
-            await mark_errored(
-                db,
-                [Fault(id_, GRADER_FAILED, message) for id_, count in tries.items() if count > MAX_CRASHES],
-            )
-        if not tries:
-            return False
-        await grade_submitted(database, tenant_id, list(tries), overdue=True)
-    return len(overdue) == GRADE_JOB_EPISODES
+        """,
+        tenant_id=tenant_id,
+    )
+
+
+async def grade_due(database: Database, tenant_id: UUID) -> None:
+    """Grades the tenant's submitted episodes, oldest first, until none is due."""
+    while episode_ids := await _claim(database, tenant_id):
+        renew = partial(postpone, episode_ids=episode_ids, status="submitted", seconds=GRADING_SECONDS)
+        async with holding(database, tenant_id, renew):
+            async for judged in judge_episodes(database, tenant_id, episode_ids, "submitted"):
+                if judged.grades or judged.faults:
+                    await _store(database, tenant_id, judged)
+
+
+async def _claim(database: Database, tenant_id: UUID) -> list[UUID]:
+    async with database.on_behalf_of(tenant_id) as db:
+        tries = await claim_for_grading(db, tenant_id, GRADE_JOB_EPISODES, range(SUSPECT_CRASHES))
+        # One that may have killed workers goes alone, so that it takes no other with it.
+        tries = tries or await claim_for_grading(db, tenant_id, 1, range(SUSPECT_CRASHES, 2**15))
+        message = f"{MAX_CRASHES} workers stopped while they were grading it."
+        await mark_errored(
+            db, [Fault(id_, GRADER_FAILED, message) for id_, count in tries.items() if count > MAX_CRASHES]
+        )
+    return list(tries)
 
 
 async def judge_episodes(
@@ -138,7 +146,6 @@ async def judge_episodes(
     episode_ids: Sequence[UUID],
     status: str,
     *,
-    tried_too: bool = True,
     answers: Mapping[str, Any] | None = None,
 ) -> AsyncIterator[Judged]:
     """Judge the last submission of each episode that has this status, in the order of the ids.
@@ -149,18 +156,14 @@ async def judge_episodes(
     cases, reached = CaseLoader(), None
 
     async def read(db: Transaction, ids: Sequence[UUID]) -> list[_Submitted]:
-        rows = await db.rows(_READ, ids=ids, status=status, tried_too=tried_too)
-        models = {
-            row.id: _Model(
-                answer_map(row) if answers is None else AnswerMap(answers),
-                own_prompt(row),
-                placeholders_of(row),
-            )
-            for row in await db.rows(_MODELS, ids=list({row.revision_id for row in rows}))
-        }
+        rows = await db.rows(_READ, ids=ids, status=status)
+        revision_ids = list({row.revision_id for row in rows})
+        models = {row.id: Replier.of(row) for row in await db.rows(_MODELS, ids=revision_ids)}
+        if answers is not None:
+            models = {id_: replace(each, answers=AnswerMap(answers)) for id_, each in models.items()}
         handles = await cases.load(db, rows)
         return [
-            (row, each, models.get(row.revision_id, _Model()))
+            (row, each, models.get(row.revision_id, Replier()))
             for row, each in zip(rows, handles, strict=True)
         ]
 
@@ -199,12 +202,9 @@ def _judge(episode: _Submitted, is_new: bool) -> ReadGrade:
     if is_new and answers and answers.applies_to(handle.task):
         answers.check_against(handle.task)
     handle.require_same_opening(row.opening_digest, row.id, model.prompt)
-    verdict = judge(
-        handle.task, handle.case, turn_of(row), answers, reasoning=row.reasoning, wrote_calls=row.wrote_calls
-    )
-    is_unreached = model.placeholders and misses_change(model.placeholders, handle.task, handle.case)
-    grade = new_grade(row.id, handle, verdict, [NOT_SHOWN] if is_unreached else [])
-    return ReadGrade(grade, row.revision_id, handle.task_id, answers, verdict.misfit, verdict.fit)
+    return judge_reply(
+        row.id, handle, turn_of(row), model, reasoning=row.reasoning, wrote_calls=row.wrote_calls
+    )[1]
 
 
 async def _store(database: Database, tenant_id: UUID, judged: Judged) -> None:

@@ -1,23 +1,45 @@
-"""A lease's hold on episodes. Every write first locks the lease's row, which is gone once it expires."""
+"""A lease's hold on episodes. Every write first locks the lease's row, which is gone once it expires.
 
-from collections.abc import Collection, Mapping
+The row lists the episodes that it holds and the calls that it has open. So an episode is written only when it
+is planned and when it is answered, and deleting the row gives everything back.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
 from uuid import UUID
 
 from msgspec import Struct
 
 from caseboard.episodes.errors import MAX_CRASHES, Fault, withheld
-from caseboard.episodes.transitions import Claimed, claim_pending, give_back, mark_errored, take_back
+from caseboard.episodes.transitions import mark_errored
 from caseboard.evaluations.runs import pause_run
 from caseboard.execution.calls import charge_open_calls
 from caseboard.execution.ledger import Account
 from caseboard.execution.repricing import request_repricing
-from caseboard.store.database import Transaction
-from caseboard.store.jobs import Dispatch, RefreshStatus
+from caseboard.store.database import AnyRow, Transaction
+from caseboard.store.follow_ups import request_follow_up
+from caseboard.store.jobs import Dispatch
+from caseboard.store.locks import Lock
 from caseboard.tenants.spend import lock_spending
 
 SUSPECT_CRASHES = 2
 """An episode that this many workers died with may be the cause. It runs last, in ever smaller groups."""
 _FIRST = UUID(int=0)
+_FREE = """
+    run_id = :run_id AND status = 'pending' AND id NOT IN (
+        SELECT unnest(held_ids) FROM leases WHERE run_id = :run_id AND id <> :id
+        UNION ALL SELECT unnest(CAST(:kept AS uuid[]))
+    )
+"""
+_CLAIM = f"""
+    WITH claimed AS (
+        SELECT id, case_set_id, case_number, step, attempts, crashes, repeat FROM episodes
+        WHERE {_FREE} AND id > :after AND crashes BETWEEN :fewest AND :most
+        ORDER BY id LIMIT :count
+    ), noted AS (
+        UPDATE leases SET held_ids = CAST(:kept AS uuid[]) || ARRAY(SELECT id FROM claimed) WHERE id = :id
+    )
+    SELECT * FROM claimed ORDER BY id
+"""
 
 
 class Lease(Struct, frozen=True):
@@ -32,8 +54,24 @@ class Lease(Struct, frozen=True):
         return Account(self.tenant_id, self.run_id, self.evaluation_id)
 
 
+class Claimed(Struct, frozen=True):
+    id: UUID
+    case_set_id: int
+    case_number: int
+    step: int
+    attempts: int
+    crashes: int
+    repeat: int
+
+
+async def unstarted_leases(db: Transaction, worker_id: UUID) -> Sequence[AnyRow]:
+    return await db.rows(
+        "SELECT id, tenant_id FROM leases WHERE worker_id = :id AND NOT started", id=worker_id
+    )
+
+
 async def start_lease(db: Transaction, lease_id: UUID) -> Lease | None:
-    """None if it has expired, or if its job was delivered twice."""
+    """None if it has expired, or has been started already."""
     row = await db.first(
         """
         UPDATE leases AS b SET started = true, price = m.price FROM runs AS r, model_revisions AS m
@@ -58,40 +96,69 @@ async def renew_lease(db: Transaction, lease: Lease, lease_seconds: float) -> in
     return slots
 
 
-async def claim_episodes(db: Transaction, lease: Lease, count: int, after: UUID | None) -> list[Claimed]:
-    """Starting `after` the last one claimed skips the index entries that finished episodes leave behind."""
-    return await claim_pending(
-        db, lease.run_id, lease.id, count, after=after or _FIRST, crashes=range(SUSPECT_CRASHES)
+async def claim_episodes(
+    db: Transaction,
+    lease: Lease,
+    kept: Collection[UUID],
+    count: int,
+    *,
+    after: UUID | None = None,
+    crashes: range = range(SUSPECT_CRASHES),
+) -> list[Claimed]:
+    """Has the lease hold the run's first free episodes, in order, beside those that it has `kept`.
+
+    Starting `after` the last one claimed skips the index entries that finished episodes leave behind.
+    """
+    await db.lock(Lock.CLAIM, lease.run_id)
+    rows = await db.rows(
+        _CLAIM,
+        id=lease.id,
+        run_id=lease.run_id,
+        kept=list(kept),
+        after=after or _FIRST,
+        count=count,
+        fewest=crashes[0],
+        most=crashes[-1],
     )
+    return [Claimed(*row) for row in rows]
 
 
 async def claim_suspects(db: Transaction, lease: Lease) -> list[Claimed]:
+    """For a lease that holds nothing else."""
     fewest = await db.value(
-        "SELECT min(crashes) FROM episodes WHERE run_id = :run_id AND status = 'pending'", run_id=lease.run_id
+        f"SELECT min(crashes) FROM episodes WHERE {_FREE}", id=lease.id, run_id=lease.run_id, kept=[]
     )
     if fewest is None:
         return []
     count = {SUSPECT_CRASHES: 64, SUSPECT_CRASHES + 1: 8}.get(fewest, 1)
-    return await claim_pending(
-        db, lease.run_id, lease.id, count, after=_FIRST, crashes=range(fewest, fewest + 1)
+    return await claim_episodes(db, lease, (), count, crashes=range(fewest, fewest + 1))
+
+
+async def release_episodes(
+    db: Transaction, lease: Lease, kept: Collection[UUID], attempts: Mapping[UUID, int]
+) -> None:
+    """Gives back all but the `kept` episodes, and notes the attempts that each has used."""
+    await db.execute(
+        """
+        WITH used AS (
+            UPDATE episodes SET attempts = given.attempts
+            FROM unnest(CAST(:ids AS uuid[]), CAST(:attempts AS smallint[])) AS given (id, attempts)
+            WHERE episodes.id = given.id AND episodes.attempts <> given.attempts AND status = 'pending'
+        )
+        UPDATE leases SET held_ids = :kept WHERE id = :id
+        """,
+        id=lease.id,
+        kept=list(kept),
+        ids=list(attempts),
+        attempts=list(attempts.values()),
     )
-
-
-async def release_episodes(db: Transaction, lease: Lease, attempts: Mapping[UUID, int]) -> None:
-    """Give episodes back, each with the attempts that it has used."""
     if attempts:
-        await give_back(db, lease.id, attempts)
         db.enqueue(Dispatch())
 
 
-async def forget_unknown(
-    db: Transaction, lease: Lease, held: Collection[UUID], calls: Collection[UUID]
-) -> None:
-    """Undo claims and grants that were committed although the worker saw the commit fail."""
-    await db.execute(
-        "DELETE FROM open_calls WHERE lease_id = :id AND id <> ALL(:calls)", id=lease.id, calls=list(calls)
-    )
-    await take_back(db, lease.id, keep=held)
+async def open_calls(db: Transaction, lease: Lease) -> set[UUID]:
+    """Gives the episodes whose calls Postgres has as open, to a worker that saw a commit fail."""
+    return set(await db.value("SELECT called_ids FROM leases WHERE id = :id", id=lease.id))
 
 
 async def pause_failing_run(db: Transaction, lease: Lease, code: str, reason: str) -> None:
@@ -124,7 +191,7 @@ async def end_lease(db: Transaction, lease_id: UUID, *, crashed: bool = False) -
         """
         DELETE FROM leases AS b USING runs AS r, model_revisions AS m
         WHERE b.id = :id AND r.id = b.run_id AND m.id = r.revision_id
-        RETURNING b.tenant_id, b.run_id, r.evaluation_id,
+        RETURNING b.tenant_id, b.run_id, r.evaluation_id, held_ids, called_ids, reservations,
             started AND b.price IS DISTINCT FROM m.price AS billed_at_old_price
         """,
         id=lease_id,
@@ -133,12 +200,27 @@ async def end_lease(db: Transaction, lease_id: UUID, *, crashed: bool = False) -
         return
     if lease.billed_at_old_price:
         await request_repricing(db, [lease.run_id])
-    crashes = await take_back(db, lease_id, crashed=crashed)
+    crashes = await _count_crash(db, lease.held_ids) if crashed else {}
     await lock_spending(db, lease.tenant_id)
-    await charge_open_calls(db, lease_id, Account(lease.tenant_id, lease.run_id, lease.evaluation_id))
+    account = Account(lease.tenant_id, lease.run_id, lease.evaluation_id)
+    await charge_open_calls(
+        db, lease_id, account, dict(zip(lease.called_ids, lease.reservations, strict=True))
+    )
     message = f"{MAX_CRASHES} workers stopped while they were running it."
     await mark_errored(
         db, [Fault(id_, "worker_crashed", message) for id_, count in crashes.items() if count >= MAX_CRASHES]
     )
     db.enqueue(Dispatch())
-    db.enqueue(RefreshStatus(lease.evaluation_id, lease.tenant_id))
+    await request_follow_up(db, lease.evaluation_id, lease.tenant_id)
+
+
+async def _count_crash(db: Transaction, episode_ids: Sequence[UUID]) -> dict[UUID, int]:
+    """Returns how many crashes each unanswered one has now been through."""
+    rows = await db.rows(
+        """
+        UPDATE episodes SET crashes = crashes + 1 WHERE id = ANY(:ids) AND status = 'pending'
+        RETURNING id, crashes
+        """,
+        ids=episode_ids,
+    )
+    return {row.id: row.crashes for row in rows}

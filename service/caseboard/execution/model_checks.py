@@ -17,7 +17,7 @@ from caseboard.models.queries import find_revision
 from caseboard.schemas.models import ModelCheck
 from caseboard.store.database import Database, TenantTransaction, Transaction
 from caseboard.store.ids import new_id
-from caseboard.store.jobs import CheckModel
+from caseboard.store.jobs import OF_THE_JOBS_TENANT, CheckModels
 from caseboard.store.locks import Lock
 from caseboard.store.rows import ModelRow
 from caseboard.store.tables.models import model_checks as checks
@@ -33,7 +33,6 @@ CHECKS_EACH = 16
 """How many of a tenant's checks may be under way at once."""
 _LONGEST_SECONDS = 2 * WORKER_SECONDS + CALL_SECONDS
 _POLL_SECONDS = 0.1
-_POLLS_PER_REMINDER = 10
 # Far from the seeds that suites use, so that a check shows an agent no case that it is ranked on.
 _TRIAL_SEED = 987_654_321
 # A data set with attachments has two sets: the first with them, and the second without.
@@ -76,7 +75,7 @@ async def request_check(db: TenantTransaction, reference: str, task_id: str | No
     await db.execute(
         insert(checks).values(id=check_id, tenant_id=db.tenant_id, revision_id=model.id, task_id=task_id)
     )
-    db.enqueue(CheckModel(check_id))
+    db.enqueue(CheckModels(db.tenant_id))
     return check_id
 
 
@@ -94,10 +93,9 @@ async def _require_room(db: TenantTransaction) -> None:
 
 async def await_check(database: Database, tenant_id: UUID, check_id: UUID) -> ModelCheck:
     """Holds no connection while it waits, and gives up on a worker that never comes or never returns."""
-    started, polls = time.monotonic(), 0
+    started = time.monotonic()
     while True:
         await asyncio.sleep(_POLL_SECONDS)
-        polls += 1
         waited = time.monotonic() - started
         async with database.tenant(tenant_id) as db:
             check = await db.one(select(checks).where(checks.c.id == check_id).with_for_update())
@@ -109,8 +107,17 @@ async def await_check(database: Database, tenant_id: UUID, check_id: UUID) -> Mo
             elif waited > _LONGEST_SECONDS:
                 message = "The worker stopped during the call, which may have been billed. Check again."
                 await _give_up(db, check_id, "worker_lost", message)
-            elif not check.claimed and polls % _POLLS_PER_REMINDER == 0:
-                db.enqueue(CheckModel(check_id))  # Redis may have lost it.
+
+
+async def waiting_checks(db: Transaction, tenant_id: UUID | None) -> list[UUID]:
+    """Finds those that somebody may still be waiting for. An older one is not worth paying for."""
+    return await db.values(
+        f"""
+        SELECT id FROM model_checks
+        WHERE NOT claimed AND created_at > now() - interval '{WORKER_SECONDS} s' AND {OF_THE_JOBS_TENANT}
+        """,
+        tenant_id=tenant_id,
+    )
 
 
 async def claim_check(db: Transaction, check_id: UUID) -> ModelRow | None:

@@ -8,16 +8,16 @@ from uuid import UUID
 
 from caseboard.episodes.requests import note_requests
 from caseboard.episodes.reuse import STORED_REPLIES, reuse_parameters, reuser_of
-from caseboard.episodes.transitions import GRADE_OVERDUE_SECONDS
 from caseboard.errors import CaseboardError
 from caseboard.evaluations.lifecycle import record_planned
 from caseboard.evaluations.queries import find_models, find_runs
-from caseboard.execution.grading import request_grades
 from caseboard.models.answers import answer_maps
-from caseboard.store.database import QUICK_KEY_CHECKS, Database, Transaction
-from caseboard.store.jobs import JudgeContest, PlanChunk
+from caseboard.store.database import THEN_KEEP_PLANS, AnyRow, Database, Transaction
+from caseboard.store.follow_ups import request_follow_up
+from caseboard.store.jobs import Grade, Plan, oldest_of_each_tenant
 from caseboard.store.locks import Lock
 from caseboard.store.rows import RunRow
+from caseboard.store.statuses import OPEN_SQL
 from caseboard.store.tables.episodes import grades, submissions
 from caseboard.suites.catalog import PinnedTask, tasks_of_parts
 from caseboard.suites.parts import SuitePart, read_parts
@@ -38,7 +38,7 @@ _WANTED = f"""
         generate_series(0, CAST(:repeats AS int) - 1) AS repeat,
         unnest(CAST(:run_ids AS uuid[]), CAST(:revision_ids AS uuid[])) WITH ORDINALITY
             AS models (run_id, revision_id, position),
-        {QUICK_KEY_CHECKS}
+        {THEN_KEEP_PLANS}
 """
 _COLUMNS = "id, run_id, revision_id, case_set_id, case_number, repeat"
 _INSERT = f"""
@@ -78,7 +78,7 @@ _WRITE_OR_REUSE = f"""
         )
         SELECT CAST(:tenant_id AS uuid), {_COLUMNS}, reply_id, {_OF_THE_REPLY},
             CASE WHEN keeps_grade THEN 'graded' ELSE 'submitted' END,
-            CASE WHEN NOT keeps_grade THEN now() + interval '{GRADE_OVERDUE_SECONDS} s' END,
+            CASE WHEN NOT keeps_grade THEN now() END,
             CASE WHEN keeps_grade THEN grader_version END, CASE WHEN keeps_grade THEN outcome END,
             CASE WHEN keeps_grade THEN score END, CASE WHEN keeps_grade THEN solved END
         FROM taken
@@ -105,13 +105,20 @@ _WRITE_OR_REUSE = f"""
         ) AS by_run
         WHERE id = run_id
     )
-    SELECT id FROM taken WHERE NOT keeps_grade
+    SELECT EXISTS (SELECT FROM taken WHERE NOT keeps_grade)
 """
 _COPIES_AWAIT_GRADES = """
     SELECT EXISTS (
         SELECT FROM episodes
         WHERE due_at IS NOT NULL AND status = 'submitted' AND origin_id IS NOT NULL
             AND run_id <> ALL(:run_ids) AND revision_id = ANY(:revision_ids) AND case_set_id = ANY(:set_ids)
+    )
+"""
+_UNPLANNED = f"""
+    SELECT id AS evaluation_id, planned_cases AS start, tenant_id FROM evaluations
+    WHERE status IN {OPEN_SQL} AND planned_cases IS NOT NULL AND NOT EXISTS (
+        SELECT FROM contests
+        WHERE evaluation_id = id AND (released_cases <= planned_cases OR status = 'paused')
     )
 """
 
@@ -161,6 +168,10 @@ async def repeated_tasks(db: Transaction, run_id: UUID) -> set[str]:
 async def lock_reuse(db: Transaction, tenant_id: UUID) -> None:
     """Keeps an episode from being deleted while it is being linked to."""
     await db.lock(Lock.REUSE, tenant_id)
+
+
+async def due_chunks(db: Transaction, tenant_id: UUID | None) -> Sequence[AnyRow]:
+    return await db.rows(oldest_of_each_tenant(_UNPLANNED), tenant_id=tenant_id)
 
 
 async def plan_next(database: Database, tenant_id: UUID, evaluation_id: UUID, start: int) -> None:
@@ -231,10 +242,10 @@ async def plan_chunk(db: Transaction, evaluation_id: UUID, start: int) -> None:
     more = end < max(part.count for part in parts)
     await record_planned(db, evaluation_id, end if more else None)
     if more and end != released:
-        db.enqueue(PlanChunk(evaluation_id, end, evaluation.tenant_id))
+        db.enqueue(Plan(evaluation.tenant_id))
     if evaluation.reuse and released:
         # No grade will announce the cases that were reused.
-        db.enqueue(JudgeContest(evaluation_id, evaluation.tenant_id))
+        await request_follow_up(db, evaluation_id, evaluation.tenant_id)
 
 
 async def plan_only(db: Transaction, evaluation_id: UUID, cases: Iterator[PlannedCase]) -> int:
@@ -274,7 +285,7 @@ async def _write_or_reuse(
     await answer_maps(db, models, hold=True)
     reusers = [await reuser_of(db, models[run.revision_id], run.rescored_from) for run in runs]
     tasks = await tasks_of_parts(db, parts)
-    ungraded = await db.values(
+    awaits_grades = await db.value(
         _WRITE_OR_REUSE,
         rescoring_ids=[run.id for run in runs if run.rescored_from],
         part_sets=[part.case_set_id for part in parts],
@@ -282,7 +293,8 @@ async def _write_or_reuse(
         **await reuse_parameters(db, tenant_id, reusers),
         **wanted,
     )
-    request_grades(db, tenant_id, ungraded)
+    if awaits_grades:
+        db.enqueue(Grade(tenant_id))
 
 
 def _grader_of(task: PinnedTask) -> int:

@@ -1,8 +1,4 @@
-"""Finds the work that Postgres says is due and nobody holds. This is what makes Redis safe to lose.
-
-What it finds is done by the worker that looked, and never sent to Redis: a queue that lags would grow by a
-copy of each job every second.
-"""
+"""Finds what no job announces: leases that have expired, evaluations at rest, and a new month."""
 
 from collections.abc import Collection
 from uuid import UUID
@@ -11,20 +7,10 @@ from caseboard.evaluations.lifecycle import lift_pauses
 from caseboard.evaluations.runs import MONTHLY_BUDGET
 from caseboard.execution.leases import end_lease
 from caseboard.store.database import Database, Transaction
-from caseboard.store.jobs import Job, JudgeContest, PlanChunk, RefreshStatus, RollOut
 from caseboard.store.statuses import ACTIVE_SQL, OPEN_SQL
 
 STUCK_LEASE_SECONDS = 60
-LOST_JOBS_EACH = 100
-"""How many jobs of one kind a sweep takes up for a tenant."""
 
-_UNPLANNED = f"""
-    SELECT id AS evaluation_id, planned_cases AS start, tenant_id FROM evaluations
-    WHERE status IN {OPEN_SQL} AND planned_cases IS NOT NULL AND NOT EXISTS (
-        SELECT FROM contests
-        WHERE evaluation_id = id AND (released_cases <= planned_cases OR status = 'paused')
-    )
-"""
 _CONTESTED = f"""
     SELECT evaluation_id, e.tenant_id FROM contests JOIN evaluations AS e ON e.id = evaluation_id
     WHERE status IN {ACTIVE_SQL}
@@ -71,33 +57,15 @@ async def expire_lease(database: Database, lease_id: UUID, tenant_id: UUID) -> N
             await end_lease(db, lease_id, crashed=True)
 
 
-async def lost_jobs(db: Transaction, worker_id: UUID) -> list[Job]:
-    """Those that should have been done by now. Most are only late, and doing one twice is harmless."""
-    unstarted = await db.rows_as(
-        RollOut,
-        "SELECT id AS lease_id, tenant_id FROM leases WHERE worker_id = :id AND NOT started",
-        id=worker_id,
+async def follow_up_unasked(db: Transaction) -> None:
+    """Notes the evaluations that may stop early, and those whose runs are at rest while they are not."""
+    await db.execute(
+        f"""
+        INSERT INTO follow_ups (evaluation_id, tenant_id)
+        SELECT * FROM (({_CONTESTED}) UNION ({_RESTING})) AS found
+        WHERE NOT EXISTS (SELECT FROM follow_ups WHERE evaluation_id = found.evaluation_id)
+        """
     )
-    unplanned = await db.rows_as(PlanChunk, _oldest_of_each_tenant(_UNPLANNED))
-    resting = await db.rows_as(RefreshStatus, _oldest_of_each_tenant(_RESTING))
-    contested = await db.rows_as(JudgeContest, _oldest_of_each_tenant(_CONTESTED))
-    return [*unstarted, *unplanned, *resting, *contested]
-
-
-async def tenants_with_overdue_grades(db: Transaction) -> list[UUID]:
-    return await db.values(
-        "SELECT DISTINCT tenant_id FROM episodes WHERE due_at < now() AND status = 'submitted'"
-    )
-
-
-def _oldest_of_each_tenant(evaluations: str) -> str:
-    return f"""
-        SELECT * FROM (
-            SELECT *, row_number() OVER (PARTITION BY tenant_id ORDER BY evaluation_id) AS place
-            FROM ({evaluations}) AS found
-        ) AS numbered
-        WHERE place <= {LOST_JOBS_EACH} ORDER BY evaluation_id
-    """
 
 
 async def begin_new_month(db: Transaction) -> None:

@@ -12,14 +12,26 @@ from uuid import UUID
 from msgspec import Struct
 
 from caseboard.episodes.grades import NewGrade
-from caseboard.episodes.transitions import hold_unread, release_unread, store_grades
+from caseboard.episodes.submissions import NewSubmission
+from caseboard.episodes.transitions import (
+    Stored,
+    hold_unread,
+    release_unread,
+    store_grades,
+    store_submissions,
+)
 from caseboard.evaluations.runs import pause_unread_runs, unpause_unread_runs
-from caseboard.models.answers import answer_maps
+from caseboard.models.answers import answer_map, answer_maps
 from caseboard.store.database import Transaction, to_json
-from caseboard.store.jobs import Dispatch, GradeEpisodes, RefreshStatus
+from caseboard.store.follow_ups import request_follow_up
+from caseboard.store.jobs import Dispatch, Grade
 from caseboard.tasks.answer_maps import AnswerMap, Fit
 
 UNREAD_BEFORE_PAUSING = 10
+_READ_BY = """
+    SELECT id, answers, answers_fit, prompt IS NOT NULL AS prompt FROM model_revisions WHERE id = ANY(:ids)
+    FOR KEY SHARE SKIP LOCKED
+"""
 
 
 class ReadGrade(Struct, frozen=True):
@@ -32,11 +44,40 @@ class ReadGrade(Struct, frozen=True):
     misfit: str | None
     fit: Fit
 
+    @property
+    def confirms(self) -> set[str]:
+        """The task and the answers that its reply shows to be read rightly."""
+        return {*self.fit.confirmed, *([self.task_id] if self.misfit is None else [])}
+
     def why_held(self, fitting: Collection[str]) -> str | None:
         """`fitting` has the tasks and the answers that any reply has confirmed."""
         if self.task_id not in fitting:
             return self.misfit
         return next((reason for key, reason in self.fit.doubts.items() if key not in fitting), None)
+
+
+async def store_replies(
+    db: Transaction, submissions: Sequence[NewSubmission], grades: Sequence[ReadGrade]
+) -> Stored:
+    """Stores the replies of models and of outside agents, each with its grade if that stands as it is.
+
+    It waits for no mending and changes no model, so it is safe in any transaction. A reply whose grade would
+    need either is stored as `submitted`, for `store_read_grades`.
+    """
+    models = {}
+    if revision_ids := {each.revision_id for each in grades} - {None}:
+        rows = await db.rows(_READ_BY, ids=list(revision_ids))
+        models = {row.id: (answer_map(row), set(row.answers_fit)) for row in rows}
+
+    def stands(each: ReadGrade) -> bool:
+        if each.revision_id not in models:
+            return each.revision_id is None
+        answers, fitting = models[each.revision_id]
+        if answers is None or each.answers is None:
+            return answers is each.answers
+        return answers == each.answers and each.confirms <= fitting and not each.why_held(fitting)
+
+    return await store_submissions(db, submissions, [each.grade for each in grades if stands(each)])
 
 
 async def still_current(db: Transaction, grades: Sequence[ReadGrade]) -> list[ReadGrade]:
@@ -46,7 +87,7 @@ async def still_current(db: Transaction, grades: Sequence[ReadGrade]) -> list[Re
 
 
 async def store_read_grades(db: Transaction, grades: Sequence[ReadGrade]) -> set[UUID]:
-    """Returns the episodes that were graded. One whose grade was out of date is graded again when overdue."""
+    """Returns the episodes that were graded. One whose grade was out of date is graded again later."""
     mapped: dict[UUID, list[ReadGrade]] = defaultdict(list)
     ready = []
     for each in await still_current(db, grades):
@@ -65,8 +106,7 @@ async def _hold_unless_fitting(db: Transaction, revision_id: UUID, grades: list[
     known = await db.value(
         "SELECT answers_fit FROM model_revisions WHERE id = :id FOR NO KEY UPDATE", id=revision_id
     )
-    fitting = {*known, *(each.task_id for each in grades if each.misfit is None)}
-    fitting.update(key for each in grades for key in each.fit.confirmed)
+    fitting = set(known).union(*(each.confirms for each in grades))
     if len(fitting) > len(known):
         await db.execute(
             "UPDATE model_revisions SET answers_fit = CAST(:tasks AS json) WHERE id = :id",
@@ -77,7 +117,7 @@ async def _hold_unless_fitting(db: Transaction, revision_id: UUID, grades: list[
     if unread := {each.grade.episode_id: why for each in grades if (why := each.why_held(fitting))}:
         for run in await hold_unread(db, unread):
             await pause_unread_runs(db, run.evaluation_id, at_least=UNREAD_BEFORE_PAUSING)
-            db.enqueue(RefreshStatus(run.evaluation_id, run.tenant_id))
+            await request_follow_up(db, run.evaluation_id, run.tenant_id)
     return [each.grade for each in grades if each.grade.episode_id not in unread]
 
 
@@ -86,9 +126,7 @@ async def read_again(db: Transaction, revision_id: UUID) -> None:
     async with db.unconfined():
         released = await release_unread(db, revision_id)
     if released:
-        # The sweep would find them too, but a run must soon pause again if they still do not fit.
-        first = tuple(row.id for row in released[:UNREAD_BEFORE_PAUSING])
-        db.enqueue(GradeEpisodes(first, released[0].tenant_id))
+        db.enqueue(Grade(released[0].tenant_id))
     for run in await unpause_unread_runs(db, revision_id):
-        db.enqueue(RefreshStatus(run.evaluation_id, run.tenant_id))
+        await request_follow_up(db, run.evaluation_id, run.tenant_id)
         db.enqueue(Dispatch())

@@ -5,9 +5,9 @@ from uuid import UUID
 
 from msgspec import Struct, structs
 
-from caseboard.store.database import Transaction
+from caseboard.store.database import AnyRow, Transaction
 from caseboard.store.ids import new_id
-from caseboard.store.jobs import BuildBoard
+from caseboard.store.jobs import OF_THE_JOBS_TENANT, BuildBoards
 from caseboard.store.rows import EvaluationRow
 
 WATCHED_SECONDS = 10
@@ -42,8 +42,9 @@ class BoardKey(Struct, frozen=True):
     latest: bool = False
 
 
-async def add_board(db: Transaction, key: BoardKey, *, is_read: bool = True) -> UUID:
-    board_id: UUID = await db.value(
+async def add_board(db: Transaction, key: BoardKey, *, is_read: bool = True, build: bool = False) -> None:
+    """Notes that it was read, and with `build` has it built. A new board is built in any case."""
+    await db.execute(
         f"""
         INSERT INTO boards (id, tenant_id, suite_id, evaluation_id, task_id, public, latest, demands, read_at)
         VALUES (
@@ -51,19 +52,21 @@ async def add_board(db: Transaction, key: BoardKey, *, is_read: bool = True) -> 
             now() - interval '{0 if is_read else WATCHED_SECONDS} s'
         )
         ON CONFLICT (tenant_id, suite_id, evaluation_id, task_id, public, latest)
-        DO UPDATE SET read_at = greatest(boards.read_at, excluded.read_at)
-        RETURNING id
+        DO UPDATE SET read_at = greatest(boards.read_at, excluded.read_at),
+            asked_at = CASE WHEN NOT :build THEN boards.asked_at END
         """,
         id=new_id(),
+        build=build,
         **structs.asdict(key),
     )
-    return board_id
+    if build:
+        db.enqueue(BuildBoards(key.tenant_id))
 
 
 async def prepare_board(db: Transaction, evaluation: EvaluationRow) -> None:
     """Have an evaluation's board built before anyone asks for it. It is not kept fresh until someone does."""
     key = BoardKey(evaluation.tenant_id, evaluation.suite_id, evaluation.id)
-    db.enqueue(BuildBoard(await add_board(db, key, is_read=False), evaluation.tenant_id))
+    await add_board(db, key, is_read=False, build=True)
 
 
 async def outdate_boards(db: Transaction, tenant_id: UUID, *evaluation_ids: UUID) -> None:
@@ -119,20 +122,24 @@ async def outdate_all_boards(db: Transaction) -> None:
     )
 
 
-async def claim_lagging_boards(db: Transaction) -> list[BuildBoard]:
-    """Watched boards that are behind, and that nobody has just begun to build."""
-    return await db.rows_as(
-        BuildBoard,
+async def claim_due_boards(db: Transaction, tenant_id: UUID | None) -> Sequence[AnyRow]:
+    """Claims those that are wanted, and watched ones that are behind and that nobody has just taken up."""
+    return await db.rows(
         f"""
         UPDATE boards SET asked_at = now() WHERE id IN (
             SELECT id FROM boards AS b
-            WHERE read_at > now() - interval '{WATCHED_SECONDS} s'
-                AND (asked_at IS NULL OR asked_at < now() - interval '{REBUILD_SECONDS} s')
-                AND (built_for < demands OR version <> {CURRENT_VERSION})
+            WHERE {OF_THE_JOBS_TENANT} AND (
+                asked_at IS NULL OR (
+                    read_at > now() - interval '{WATCHED_SECONDS} s'
+                    AND asked_at < now() - interval '{REBUILD_SECONDS} s'
+                    AND (built_for < demands OR version <> {CURRENT_VERSION})
+                )
+            )
             FOR NO KEY UPDATE SKIP LOCKED
         )
-        RETURNING id AS board_id, tenant_id
+        RETURNING id, tenant_id
         """,
+        tenant_id=tenant_id,
     )
 
 

@@ -19,7 +19,7 @@ from caseboard.store.connections import connect, is_ended_session
 from caseboard.store.database_url import read_database_url
 from caseboard.store.jobs import Job
 from caseboard.store.locks import Lock
-from caseboard.store.queue import SHARED_QUEUE, Queue
+from caseboard.store.queue import Queue
 from caseboard.store.shares import PATIENCE_SECONDS, Shares
 
 TENANT_ROLE = "caseboard_tenant"
@@ -38,17 +38,16 @@ _CONFINE = f"SELECT set_config('role', '{TENANT_ROLE}', true), set_config('caseb
 # A quarter of the shortest time for which a transaction may idle.
 _SIGN_OF_LIFE_SECONDS = 0.25
 _SNAPSHOT = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
-_KEEP_PLANS = """,
-    set_config('plan_cache_mode', 'force_generic_plan', true), set_config('enable_seqscan', 'off', true),
-    set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true)
+_PLANNING = """
+    set_config('plan_cache_mode', '{mode}', true), set_config('enable_seqscan', '{scans}', true),
+    set_config('enable_hashjoin', '{scans}', true), set_config('enable_mergejoin', '{scans}', true)
 """
-QUICK_KEY_CHECKS = """(
-    SELECT set_config('plan_cache_mode', 'force_generic_plan', true),
-        set_config('enable_seqscan', 'off', true)
-) AS quick_key_checks"""
-"""Join a large insert to this, and follow it with `plan_afresh`.
+_KEEP_PLANS = _PLANNING.format(mode="force_generic_plan", scans="off")
+_PLAN_AFRESH = _PLANNING.format(mode="force_custom_plan", scans="on")
+THEN_KEEP_PLANS = f"(SELECT {_KEEP_PLANS}) AS keeping_plans"
+"""Join a large write to this. It is planned afresh, and what follows is run `by_key`, until `plan_afresh`.
 
-It takes effect once the insert is planned, so that Postgres does not plan each row's check of a foreign key.
+So Postgres does not plan each row's check of a foreign key.
 """
 # Postgres shows a lock's key in two halves.
 _AWAITED = """
@@ -102,8 +101,8 @@ class Transaction:
 
     def __init__(self, connection: AsyncConnection) -> None:
         self.connection = connection
-        self.jobs: dict[tuple[Job, str], None] = {}
-        """Each job with its queue, in order and without repeats."""
+        self.jobs: dict[Job, None] = {}
+        """In order and without repeats."""
         self._locks: dict[str, Lock] = {}
         self._last_writes: set[tuple[UUID, str]] = set()
         self.noted: dict[str, Any] = {}
@@ -150,11 +149,8 @@ class Transaction:
         await self.execute("SELECT pg_advisory_xact_lock(hashtextextended(:name, 0))", name=name)
 
     async def plan_afresh(self) -> None:
-        """Ends `QUICK_KEY_CHECKS`."""
-        await self.execute(
-            "SELECT set_config('plan_cache_mode', 'force_custom_plan', true),"
-            " set_config('enable_seqscan', 'on', true)"
-        )
+        """Ends `THEN_KEEP_PLANS`."""
+        await self.execute(f"SELECT {_PLAN_AFRESH}")
 
     async def is_awaited(self, lock: Lock) -> bool:
         """Whether another transaction is waiting for this lock."""
@@ -175,9 +171,9 @@ class Transaction:
         """Lift row-level security for a few statements, which must then do their own filtering."""
         yield
 
-    def enqueue(self, job: Job, queue: str = SHARED_QUEUE) -> None:
+    def enqueue(self, job: Job) -> None:
         """Send a job after the commit: a fast worker would otherwise find no row."""
-        self.jobs[job, queue] = None
+        self.jobs[job] = None
 
     def write_last(self, statement: str, tenant_id: UUID) -> None:
         """For a row that many transactions write. Locked last, it is held briefly and cannot deadlock."""
@@ -257,7 +253,7 @@ class Database:
             db = TenantTransaction(connection, tenant_id)
             if snapshot:
                 await db.execute(_SNAPSHOT)
-            await db.execute(_CONFINE + _KEEP_PLANS if by_key else _CONFINE, tenant=str(tenant_id))
+            await db.execute(f"{_CONFINE}, {_KEEP_PLANS}" if by_key else _CONFINE, tenant=str(tenant_id))
             yield db
             await db.finish()
         if db.jobs:

@@ -1,4 +1,7 @@
-"""The jobs that wake workers. Each holds ids only, and may be lost or delivered twice."""
+"""The jobs that arq runs. Each says only where to look: what is to be done is in Postgres.
+
+So a job may be lost or run twice, and a burst of work makes one job for each tenant and kind.
+"""
 
 from typing import TypeAlias
 from uuid import UUID
@@ -7,81 +10,74 @@ from msgspec import Struct
 
 
 class _Job(Struct, frozen=True, array_like=True):
-    """arq knows it by its class's name. A `tenant_id` says behind whose other work it waits."""
+    """arq knows it by its class's name."""
 
 
-class PlanChunk(_Job, frozen=True):
-    """Write the evaluation's episodes from case `start` of each task."""
-
-    evaluation_id: UUID
-    start: int
-    tenant_id: UUID
+class _TenantJob(_Job, frozen=True):
+    tenant_id: UUID | None = None
+    """The sweep gives none, and so looks at every tenant."""
 
 
-class JudgeContest(_Job, frozen=True):
-    """See whether the evaluation can drop a model, or go on to more cases."""
+class Plan(_TenantJob, frozen=True):
+    """Write the next chunk of episodes of each evaluation that lacks some."""
 
-    evaluation_id: UUID
-    tenant_id: UUID
+
+class FollowUp(_TenantJob, frozen=True):
+    """Bring evaluations' statuses in line with their runs, and see whether any can stop early."""
+
+
+class Grade(_TenantJob, frozen=True):
+    """Score the episodes that were stored without a grade."""
+
+
+class BuildBoards(_TenantJob, frozen=True):
+    """Store a new snapshot of each board that is wanted."""
+
+
+class DeliverWebhooks(_TenantJob, frozen=True):
+    """Send the deliveries that are due."""
+
+
+class CheckModels(_TenantJob, frozen=True):
+    """Make the calls of the model checks that are waiting."""
 
 
 class Dispatch(_Job, frozen=True):
     """Divide the call slots among the runs again."""
 
 
-class RollOut(_Job, frozen=True):
-    """Take up a lease, and play its episodes."""
+class StartLeases(_Job, frozen=True):
+    """Take up the leases that this worker has been given, and play their episodes."""
 
-    lease_id: UUID
-    tenant_id: UUID
-
-
-class GradeEpisodes(_Job, frozen=True):
-    """Score these submitted episodes."""
-
-    episode_ids: tuple[UUID, ...]
-    tenant_id: UUID
+    worker_id: UUID
 
 
 class RunRegrades(_Job, frozen=True):
     """Take up the regrades that are due, and the mendings of models' `answers`."""
 
 
-class RefreshStatus(_Job, frozen=True):
-    """Bring the evaluation's status in line with its runs."""
-
-    evaluation_id: UUID
-    tenant_id: UUID
-
-
-class BuildBoard(_Job, frozen=True):
-    """Store a new snapshot of the board."""
-
-    board_id: UUID
-    tenant_id: UUID
-
-
-class DeliverWebhook(_Job, frozen=True):
-    """Send the webhook's deliveries that are due."""
-
-    webhook_id: UUID
-
-
-class CheckModel(_Job, frozen=True):
-    """Make the calls of a model check."""
-
-    check_id: UUID
-
-
 Job: TypeAlias = (
-    PlanChunk
-    | JudgeContest
+    Plan
+    | FollowUp
+    | Grade
+    | BuildBoards
+    | DeliverWebhooks
+    | CheckModels
     | Dispatch
-    | RollOut
-    | GradeEpisodes
+    | StartLeases
     | RunRegrades
-    | RefreshStatus
-    | BuildBoard
-    | DeliverWebhook
-    | CheckModel
 )
+
+OF_THE_JOBS_TENANT = "(CAST(:tenant_id AS uuid) IS NULL OR tenant_id = :tenant_id)"
+_EVALUATIONS_EACH = 500
+
+
+def oldest_of_each_tenant(evaluations: str) -> str:
+    """Bounds a query for a job's evaluations. The others are found by the next job, or by the sweep."""
+    return f"""
+        SELECT * FROM (
+            SELECT *, row_number() OVER (PARTITION BY tenant_id ORDER BY evaluation_id) AS place
+            FROM ({evaluations}) AS found WHERE {OF_THE_JOBS_TENANT}
+        ) AS numbered
+        WHERE place <= {_EVALUATIONS_EACH} ORDER BY evaluation_id
+    """

@@ -33,6 +33,8 @@ class Lock(IntEnum):
     """No episode of a tenant is deleted while a new run is being linked to it."""
     REPRICING = auto()
     """One process at a time works out a run's costs again."""
+    CLAIM = auto()
+    """A run's leases claim episodes one at a time, so that none is held twice."""
     SPENDING = auto()
     """A tenant's calls are granted and charged one lease at a time, so that no cap is passed."""
     MODEL_CHECKS = auto()

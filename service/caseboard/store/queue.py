@@ -1,29 +1,26 @@
-"""Wakes workers. Jobs carry ids only, and losing one is harmless: the sweep finds its work in Postgres."""
+"""Sends jobs to arq. Losing one is harmless: the sweep finds its work in Postgres."""
 
 import asyncio
-import time
 from collections.abc import Collection
+from datetime import UTC, datetime, timedelta
 from typing import Any
-from uuid import UUID, uuid4
+from uuid import UUID
 
 import msgspec
 import structlog
 from arq.connections import ArqRedis
-from arq.constants import job_key_prefix
-from arq.jobs import serialize_job
 from redis.asyncio import ConnectionPool, SSLConnection
 from redis.exceptions import RedisError
 
 from caseboard.errors import Invalid
-from caseboard.store.jobs import Job
+from caseboard.store.jobs import Job, StartLeases
 from caseboard.tls import with_usual_trust
 
 SHARED_QUEUE = "caseboard:jobs"
 SEND_TIMEOUT_SECONDS = 1
-JOB_LIFETIME_SECONDS = 3600
+JOB_LIFETIME_SECONDS = 60
 # arq leaves a job alone until its time has come by the worker's clock, which may be behind ours.
-CLOCK_SKEW_MS = 60_000
-MOST_RINGS = 8
+CLOCK_SKEW = timedelta(minutes=1)
 
 log = structlog.get_logger()
 encode_job = msgspec.msgpack.Encoder(enc_hook=repr).encode
@@ -32,11 +29,6 @@ decode_job = msgspec.msgpack.decode
 
 def worker_queue(worker_id: UUID) -> str:
     return f"caseboard:worker:{worker_id}"
-
-
-def doorbell(queue: str) -> str:
-    """A list that idle workers block on, so that they need not poll."""
-    return f"{queue}:doorbell"
 
 
 class _SecureConnection(SSLConnection):
@@ -60,29 +52,25 @@ def connect_redis(url: str, **options: Any) -> ArqRedis:
 
 class Queue:
     def __init__(self, redis_url: str) -> None:
-        self.redis = connect_redis(redis_url)
+        # A send that is cancelled still talks to Redis as it tidies up, so the socket needs its own limit.
+        self.redis = connect_redis(redis_url, socket_timeout=2 * SEND_TIMEOUT_SECONDS)
 
-    async def send(self, jobs: Collection[tuple[Job, str]]) -> None:
-        """Each job goes to its queue, in one round trip.
-
-        Never raises, so that Redis being down refuses no work.
-        """
-        now_ms = int(time.time() * 1000)
+    async def send(self, jobs: Collection[Job]) -> None:
+        """Enqueues each job, unless its like is queued or running. Redis being down refuses no work."""
         try:
-            async with asyncio.timeout(SEND_TIMEOUT_SECONDS), self.redis.pipeline() as pipeline:
-                for job, queue in jobs:
-                    job_id = uuid4().hex
-                    arguments = msgspec.structs.astuple(job)
-                    payload = serialize_job(
-                        type(job).__name__, arguments, {}, None, now_ms, serializer=encode_job
+            async with asyncio.timeout(SEND_TIMEOUT_SECONDS):
+                for job in jobs:
+                    name, arguments = type(job).__name__, msgspec.structs.astuple(job)
+                    await self.redis.enqueue_job(
+                        name,
+                        *arguments,
+                        _job_id=":".join(map(str, ("caseboard", name, *arguments))),
+                        _queue_name=worker_queue(job.worker_id)
+                        if isinstance(job, StartLeases)
+                        else SHARED_QUEUE,
+                        _defer_until=datetime.now(UTC) - CLOCK_SKEW,
+                        _expires=JOB_LIFETIME_SECONDS,
                     )
-                    pipeline.set(job_key_prefix + job_id, payload, ex=JOB_LIFETIME_SECONDS)
-                    pipeline.zadd(queue, {job_id: now_ms - CLOCK_SKEW_MS})
-                for bell in {doorbell(queue) for _, queue in jobs}:
-                    pipeline.lpush(bell, 1)
-                    pipeline.ltrim(bell, 0, MOST_RINGS - 1)
-                    pipeline.expire(bell, JOB_LIFETIME_SECONDS)
-                await pipeline.execute()
         except (RedisError, OSError) as error:
             log.warning("jobs left to the sweep", jobs=len(jobs), error=repr(error))
 

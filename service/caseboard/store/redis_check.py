@@ -3,6 +3,7 @@
 import asyncio
 from uuid import uuid4
 
+from arq.connections import log_redis_info
 from arq.constants import job_key_prefix
 from redis.asyncio import Redis
 from redis.exceptions import (
@@ -49,22 +50,28 @@ async def refuse_unusable_redis(redis: Redis) -> None:
 
 
 async def _rehearse(redis: Redis) -> None:
-    """Uses each kind of command that the queue uses, on keys of both prefixes, and leaves nothing behind."""
+    """Uses each kind of command that arq uses, on keys of both prefixes, and leaves nothing behind."""
     # The tags in braces put the keys in different slots of a cluster, as jobs and queues are.
     name = f"check:{uuid4().hex}"
-    job, queue, bell = f"{job_key_prefix}{name}{{a}}", f"caseboard:{name}{{b}}", f"caseboard:{name}{{c}}"
+    job, queue = f"{job_key_prefix}{name}{{a}}", f"caseboard:{name}{{b}}"
     await redis.ping()
     async with redis.pipeline() as pipeline:
-        pipeline.set(job, 1)
-        pipeline.mget([job])
+        await pipeline.watch(job)
+        pipeline.multi()  # type: ignore[no-untyped-call]
+        pipeline.psetex(job, 1000, 1)
+        pipeline.exists(job)
+        pipeline.get(job)
+        pipeline.incr(job)
         pipeline.expire(job, 1)
         pipeline.zadd(queue, {job: 0})
         pipeline.zrangebyscore(queue, 0, 0)
+        pipeline.zscore(queue, job)
+        pipeline.zcard(queue)
         pipeline.zrem(queue, job)
-        pipeline.lpush(bell, 1)
-        pipeline.blpop([bell], 1)
-        pipeline.delete(job, queue, bell)
+        pipeline.delete(job, queue)
         await pipeline.execute()
+    # An arq worker begins with this, which sends INFO.
+    await log_redis_info(redis, lambda _: None)
 
 
 def _explain(error: ResponseError) -> Unavailable:
@@ -74,8 +81,8 @@ def _explain(error: ResponseError) -> Unavailable:
             "Redis is in cluster mode, in which one transaction cannot change a job and its queue. "
             "Set CASEBOARD_REDIS_URL to a Redis with cluster mode off."
         )
-    if isinstance(error, NoPermissionError | ExecAbortError):
+    if isinstance(error, NoPermissionError | ExecAbortError) or "unknown command" in said:
         return RedisUnusable(
-            f"Redis refused a command: {said}. Give its user `+@all -@dangerous ~caseboard:* ~arq:*`."
+            f"Redis refused a command: {said}. Give its user `+@all -@dangerous +info ~caseboard:* ~arq:*`."
         )
     return Unavailable(f"Redis takes no jobs: {said}. Work is accepted, and waits.", code="redis_unavailable")

@@ -1,12 +1,15 @@
 """Finding the cases that episodes refer to. A case is a number in a case set."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple, Protocol
 from uuid import UUID
 
+import msgspec
 from msgspec import Struct
 
+from caseboard.errors import CaseboardError
 from caseboard.store.database import Transaction
 from caseboard.suites.catalog import CaseSet, PinnedTask, read_case_sets, with_tasks_prepared
 from caseboard.suites.edits import TaskChanged, require_same_samples
@@ -14,7 +17,10 @@ from caseboard.tasks import Case, Task
 from caseboard.tasks.digests import own_prompt_digest, prompt_digest
 from caseboard.tasks.own_prompts import OwnPrompt
 from caseboard.tasks.probes.twins import twin
-from caseboard.tasks.registry import get_task
+from caseboard.tasks.registry import built_in_ids, get_task
+
+_LIGHT_RULEBOOK_CHARACTERS = 32_000
+_LIGHT_CASE_BYTES = 8_000
 
 
 class HasCase(Protocol):
@@ -72,6 +78,22 @@ class CaseHandle(Struct, frozen=True):
     @property
     def seed(self) -> int | None:
         return self.number if self.key is None and not self.pinned.probe else None
+
+    @property
+    def is_light(self) -> bool:
+        """Whether it is graded in a moment, and by Caseboard's own code, which cannot crash a worker."""
+        if self.pinned.probe or len(msgspec.json.encode(self.stored)) > _LIGHT_CASE_BYTES:
+            return False
+        with suppress(CaseboardError):
+            if rulebook := self.pinned.rulebook:
+                return len(rulebook.source) <= _LIGHT_RULEBOOK_CHARACTERS and not self.task.has_large_cases
+            return self.task_id in built_in_ids() and not self.task.tools
+        return False
+
+    @property
+    def is_searched_for(self) -> bool:
+        """Whether its case is made from a rulebook's seed, which takes up to a thousand draws."""
+        return self.stored is None and self.pinned.rulebook is not None
 
     def require_unedited(self) -> None:
         """Before it is played: raises if its plug-in has been edited since this version was first used."""

@@ -3,7 +3,7 @@
 import heapq
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from uuid import UUID
 
@@ -43,6 +43,7 @@ class ActiveEpisode:
     attempts: int = 0
     is_suspect: bool = False
     repeat: int = 0
+    is_light: bool = False
     throttled_since: float | None = None
     prepared: PreparedCall | None = None
 
@@ -57,13 +58,15 @@ class ClaimedEpisodes:
     _last_claimed: UUID | None = None
     _claim_at: float = 0
 
-    async def claim(self, db: Transaction, slots: int, leaving: int) -> list[ActiveEpisode]:
+    async def claim(self, db: Transaction, slots: int, leaving: Collection[UUID]) -> list[ActiveEpisode]:
         """Top up to twice the slots, so that a free slot never waits. `add` them after the commit."""
-        staying = len(self.held) - leaving
+        staying = len(self.held) - len(leaving)
         wanted = 2 * slots - staying + min(len(self._delayed), _SPARE_FOR_RETRIES)
         if staying and (2 * wanted < slots or time.monotonic() < self._claim_at or self._has_suspects()):
             return []
-        rows = await claim_episodes(db, self.lease, wanted, self._last_claimed)
+        rows = await claim_episodes(
+            db, self.lease, self.held.keys() - leaving, wanted, after=self._last_claimed
+        )
         if len(rows) == wanted:
             self._last_claimed = rows[-1].id
         else:
@@ -78,6 +81,7 @@ class ClaimedEpisodes:
                 row.attempts,
                 row.crashes >= SUSPECT_CRASHES,
                 row.repeat,
+                handle.is_light,
             )
             for row, handle in zip(rows, await self._cases.load(db, rows), strict=True)
         ]

@@ -8,14 +8,17 @@ from functools import partial
 from uuid import UUID
 
 from caseboard.cleaning import clean_text
-from caseboard.concurrency.threads import run_slice
+from caseboard.concurrency.threads import run_on_loop, run_slice
 from caseboard.episodes.errors import TASK_FAILED, Fault, fault_from
 from caseboard.episodes.sizes import groups_within
 from caseboard.episodes.submissions import NewSubmission, clean_turn
 from caseboard.execution.admission import Overrun
 from caseboard.execution.calls import EndedCall
+from caseboard.execution.grading import Replier, judge_reply
+from caseboard.execution.unread_replies import ReadGrade
 from caseboard.models.secrets import shown_json
 from caseboard.pacing.grants import CallResult
+from caseboard.store.database import to_json
 from caseboard.tasks.play import ends_episode
 from caseboard.tasks.turns import Turn
 from caseboard_workers.providers.calls import Failure, Reply
@@ -23,6 +26,8 @@ from caseboard_workers.rollout.claimed_episodes import ActiveEpisode
 from caseboard_workers.rollout.memory import SMALL_REPLY_BYTES, Memory, ReplyHold
 from caseboard_workers.rollout.players import Player
 from caseboard_workers.rollout.retries import Retries
+
+LIGHT_REPLY_CHARACTERS = 16_000
 
 
 @dataclass(slots=True)
@@ -36,6 +41,9 @@ class FinishedCall:
     size: int
     again_after_seconds: float | None = None
     fault: Fault | None = None
+    to_judge: bool = False
+    """Its reply ends its episode, is light enough to be graded before it is stored, and has yet to be."""
+    grade: ReadGrade | None = None
 
     @property
     def overrun(self) -> Overrun | None:
@@ -52,7 +60,8 @@ class InFlightCalls:
         self.finished: list[FinishedCall] = []
         """Those that have ended and are not yet stored, oldest first."""
         self.in_flight: dict[UUID, asyncio.Task[None]] = {}
-        self._open: dict[UUID, tuple[int, ReplyHold]] = {}
+        """By episode, since each has one call at a time."""
+        self._open: dict[UUID, tuple[int | None, ReplyHold]] = {}
         self._tenant_id, self._memory = tenant_id, memory
         self._player = player
         self._retries = retries
@@ -60,28 +69,43 @@ class InFlightCalls:
         self._changed = asyncio.Event()
         self._enough = 1
 
-    def start(self, call_id: UUID, episode: ActiveEpisode, reserved: int | None, granted_at: float) -> None:
-        self._open[call_id] = reserved or 0, ReplyHold(self._tenant_id)
-        call = self._call(call_id, episode, reserved, granted_at)
-        task = self.in_flight[call_id] = asyncio.create_task(call)
+    def start(self, episode: ActiveEpisode, reserved: int | None, granted_at: float) -> None:
+        self._open[episode.id] = reserved, ReplyHold(self._tenant_id)
+        call = self._call(episode, reserved, granted_at)
+        task = self.in_flight[episode.id] = asyncio.create_task(call)
         task.add_done_callback(lambda _: self._on_end())
+
+    async def judge(self, model: Replier) -> None:
+        """Grades the light replies that have arrived. Any that this leaves or fails on are the job's."""
+
+        def grade(each: FinishedCall) -> None:
+            reply, each.to_judge = each.call.submission, False
+            assert reply is not None
+            _, each.grade = judge_reply(
+                reply.episode_id, each.episode.handle, reply.turn, model, reasoning=reply.reasoning
+            )
+
+        # More arrive meanwhile, but no more than there are calls in flight.
+        while waiting := [each for each in self.finished if each.to_judge]:
+            if len(await run_on_loop(self._tenant_id, grade, waiting)) < len(waiting):
+                return
 
     def next_to_store(self) -> list[FinishedCall]:
         """As many of the oldest as one round may carry."""
         sizes = {index: each.size for index, each in enumerate(self.finished)}
         return self.finished[: len(next(groups_within(sizes), []))]
 
-    def open_besides(self, stored: Sequence[FinishedCall]) -> dict[UUID, int]:
+    def open_besides(self, stored: Sequence[FinishedCall]) -> dict[UUID, int | None]:
         """The calls that are still open in Postgres once these are stored, each with its reservation."""
-        reserved = {call_id: amount for call_id, (amount, _) in self._open.items()}
+        reserved = {episode_id: amount for episode_id, (amount, _) in self._open.items()}
         for each in stored:
-            del reserved[each.call.id]
+            del reserved[each.episode.id]
         return reserved
 
     def forget(self, stored: Sequence[FinishedCall]) -> None:
         del self.finished[: len(stored)]
         for each in stored:
-            self._memory.release(self._open.pop(each.call.id)[1])
+            self._memory.release(self._open.pop(each.episode.id)[1])
 
     def close(self) -> None:
         self.abort()
@@ -106,10 +130,8 @@ class InFlightCalls:
         await self._changed.wait()
         timer.cancel()
 
-    async def _call(
-        self, call_id: UUID, episode: ActiveEpisode, reserved: int | None, granted_at: float
-    ) -> None:
-        started, prepared, (_, hold) = time.monotonic(), episode.prepared, self._open[call_id]
+    async def _call(self, episode: ActiveEpisode, reserved: int | None, granted_at: float) -> None:
+        started, prepared, (_, hold) = time.monotonic(), episode.prepared, self._open[episode.id]
         assert prepared is not None
         try:
             result = await self._player.answer(episode, partial(self._memory.grow, hold))
@@ -117,7 +139,7 @@ class InFlightCalls:
             result = Failure("fail", TASK_FAILED, fault_from(episode.id, TASK_FAILED, error).message)
         bill = self._player.bill(prepared, result, reserved)
         usage, latency_ms = bill.usage, round((time.monotonic() - started) * 1000)
-        call = EndedCall(id=call_id, episode_id=episode.id, bill=bill, latency_ms=latency_ms)
+        call = EndedCall(episode_id=episode.id, bill=bill, latency_ms=latency_ms)
         call.request_digest = prepared.request_digest
         if isinstance(result, Reply) and (kept := result.read_from):
             call.read_from, call.latency_ms = kept.call_id, kept.latency_ms
@@ -136,7 +158,7 @@ class InFlightCalls:
         else:
             self._take_failure(finished_call, result)
 
-        del self.in_flight[call_id]
+        del self.in_flight[episode.id]
         self.finished.append(finished_call)
         if len(self.finished) >= self._enough or not self.in_flight:
             self.wake()
@@ -168,6 +190,7 @@ class InFlightCalls:
         if finished_call.size > SMALL_REPLY_BYTES:
             episode.turns = None
         finished_call.again_after_seconds = None if final else 0
+        finished_call.to_judge = final and episode.is_light and _is_short(turn)
 
     async def _is_final(self, episode: ActiveEpisode, turn: Turn, step: int) -> bool:
         assert episode.prepared is not None
@@ -187,3 +210,8 @@ class InFlightCalls:
             finished_call.fault = what_next
         else:
             finished_call.again_after_seconds = what_next
+
+
+def _is_short(turn: Turn) -> bool:
+    text = turn.reply or "" if turn.action is None else to_json(turn.action)
+    return len(text) <= LIGHT_REPLY_CHARACTERS

@@ -11,11 +11,11 @@ from caseboard.concurrency.threads import in_thread
 from caseboard.errors import CaseboardError
 from caseboard.evaluations.runs import pause_run
 from caseboard.execution.allocation import TENANT_SHARE
+from caseboard.execution.grading import Replier
 from caseboard.execution.leases import Lease, end_lease, start_lease
 from caseboard.execution.plan import repeated_tasks
 from caseboard.services import Services
 from caseboard.store.database import DatabaseUnavailable
-from caseboard.store.queue import worker_queue
 from caseboard.store.rows import ModelRow
 from caseboard.store.tables.evaluations import runs
 from caseboard.store.tables.models import model_revisions
@@ -33,10 +33,9 @@ log = structlog.get_logger()
 
 
 class HeldLeases:
-    def __init__(self, services: Services, caller: Caller, worker_id: UUID) -> None:
+    def __init__(self, services: Services, caller: Caller) -> None:
         self._services = services
         self._caller = caller
-        self._queue = worker_queue(worker_id)
         self._slots = FairLimiter(services.settings.worker_slots, share=TENANT_SHARE)
         self._memory = Memory()
         self._rollouts: dict[asyncio.Task[object], Rollout] = {}
@@ -114,7 +113,7 @@ class HeldLeases:
                     .returning(runs.c.last_reply_at.is_not(None))
                 )
         retries = Retries(services.settings, has_replied)
-        return Rollout(services, lease, player, retries, self._slots, self._memory, self._queue)
+        return Rollout(services, lease, player, Replier.of(model), retries, self._slots, self._memory)
 
     async def _remote_player(self, lease: Lease, model: ModelRow) -> Player:
         services = self._services

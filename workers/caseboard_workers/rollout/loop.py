@@ -1,4 +1,4 @@
-"""A lease's life. Each round is one transaction, which stores finished calls and is granted the next.
+"""A lease's life. Each round is one transaction, which stores graded replies and is granted more calls.
 
 Memory changes only after a commit, so a round that fails is simply played again.
 """
@@ -12,23 +12,23 @@ import structlog
 
 from caseboard.concurrency.limiter import FairLimiter
 from caseboard.episodes.errors import Fault
-from caseboard.episodes.transitions import mark_errored, store_submissions
+from caseboard.episodes.transitions import Stored, count_graded, mark_errored
 from caseboard.execution.admission import LONGEST_WAIT_SECONDS, Admission, Load, admit
-from caseboard.execution.calls import close_calls, reconcile_late_calls, store_failed_calls
-from caseboard.execution.grading import request_grades
+from caseboard.execution.calls import reconcile_late_calls, store_failed_calls
+from caseboard.execution.grading import Replier
 from caseboard.execution.kept_replies import retire_kept_replies
 from caseboard.execution.leases import (
     Lease,
     end_lease,
-    forget_unknown,
+    open_calls,
     pause_failing_run,
     release_episodes,
     renew_lease,
 )
-from caseboard.execution.ledger import Bill, settle
+from caseboard.execution.ledger import settle
+from caseboard.execution.unread_replies import store_replies
 from caseboard.services import Services
 from caseboard.store.database import DatabaseUnavailable, Transaction
-from caseboard.store.queue import SHARED_QUEUE
 from caseboard.tenants.spend import lock_spending
 from caseboard_workers.rollout.claimed_episodes import ActiveEpisode, ClaimedEpisodes
 from caseboard_workers.rollout.in_flight_calls import FinishedCall, InFlightCalls
@@ -45,7 +45,6 @@ log = structlog.get_logger()
 
 
 class _Exchange(NamedTuple):
-    finished: list[FinishedCall]
     claimed: list[ActiveEpisode]
     released: bool
     admission: Admission
@@ -58,14 +57,14 @@ class Rollout:
         services: Services,
         lease: Lease,
         player: Player,
+        model: Replier,
         retries: Retries,
         slots: FairLimiter,
         memory: Memory,
-        grade_queue: str,
     ) -> None:
         self._database, self._settings = services.database, services.settings
         self._lease, self._retries, self._worker_slots = lease, retries, slots
-        self._grade_queue = grade_queue
+        self._model = model
         self._totals = services.call_totals
         self._claimed = ClaimedEpisodes(lease)
         self._calls = InFlightCalls(
@@ -78,7 +77,7 @@ class Rollout:
 
     def drain(self) -> None:
         """Start no more calls."""
-        self._closing, self._grade_queue = True, SHARED_QUEUE
+        self._closing = True
         self._calls.wake()
 
     def abandon(self) -> None:
@@ -132,25 +131,27 @@ class Rollout:
     async def _round(self) -> float:
         """Returns how long the next round can wait, if no call ends."""
         claimed, tenant_id = self._claimed, self._lease.tenant_id
+        await self._calls.judge(self._model)
+        finished = self._calls.next_to_store()
         try:
             async with self._database.on_behalf_of(self._lease.tenant_id) as db:
                 began = time.monotonic()
-                done = await self._exchange(db)
+                done = await self._exchange(db, finished)
             if done is None:
                 self._lost = True
                 return 0
             if time.monotonic() - began > self._settings.lease_seconds:
                 # Another worker may have these episodes by now, so the grant is not to be used.
                 raise DatabaseUnavailable("The round outlasted its lease.")
-            for call_id, reserved in zip(done.admission.call_ids, done.admission.reserved, strict=True):
-                self._calls.start(call_id, claimed.ready.popleft(), reserved, done.admission.now)
+            for reserved in done.admission.reserved:
+                self._calls.start(claimed.ready.popleft(), reserved, done.admission.now)
                 self._borrowed -= 1
         finally:
             self._worker_slots.give_back(tenant_id, self._borrowed)
             self._borrowed = 0
         if done.released:
             claimed.drop_waiting()
-        self._forget_stored(done.finished)
+        self._forget_stored(finished)
         claimed.add(done.claimed)
         # An episode's next step is due at once, and the wait below must know that it can start.
         claimed.wake_due()
@@ -165,32 +166,37 @@ class Rollout:
         has_work = claimed.waiting() if self._closing else can_start
         return 0 if has_work else min(LONGEST_WAIT_SECONDS, self._settings.lease_seconds / 4)
 
-    async def _exchange(self, db: Transaction) -> _Exchange | None:
-        claimed, calls, lease = self._claimed, self._calls, self._lease
+    async def _exchange(self, db: Transaction, finished: Sequence[FinishedCall]) -> _Exchange | None:
+        claimed, lease = self._claimed, self._lease
         slots = await renew_lease(db, lease, self._settings.lease_seconds)
         if slots is None:
             return None
         self._slots = slots
-        # Read together, so that each open call is counted exactly once.
-        finished = calls.next_to_store()
-        in_flight = calls.open_besides(finished)
+        in_flight = self._calls.open_besides(finished)
         pause = self._retries.pause
         closing = self._closing or not slots or pause is not None
+        unstored = finished
         if self._unsure:
-            await forget_unknown(db, lease, claimed.held, [*in_flight, *(each.call.id for each in finished)])
-        bills = await self._store(db, finished)
+            # A round that seemed to fail may have stored some of them.
+            still_open = await open_calls(db, lease)
+            unstored = [each for each in finished if each.episode.id in still_open]
+        stored = await self._store(db, unstored)
+        faults = self._faults + [each.fault for each in finished if each.fault]
+        leaving = {each.episode.id for each in finished if each.again_after_seconds is None}
+        leaving.update(fault.episode_id for fault in faults)
         new = []
         if closing:
-            await release_episodes(db, lease, {episode.id: episode.attempts for episode in claimed.waiting()})
+            attempts = {episode.id: episode.attempts for episode in claimed.waiting()}
+            await release_episodes(db, lease, claimed.held.keys() - leaving - attempts.keys(), attempts)
         else:
-            leaving = len(self._faults) + sum(each.again_after_seconds is None for each in finished)
             new = await claimed.claim(db, slots, leaving)
 
         await lock_spending(db, lease.tenant_id)
+        await count_graded(db, stored.graded)
         if finished:
             replied = any(each.call.submission for each in finished)
-            await settle(db, lease.account, bills, replied=replied)
-        await mark_errored(db, self._faults + [each.fault for each in finished if each.fault])
+            await settle(db, lease.account, [each.call.bill for each in unstored], replied=replied)
+        await mark_errored(db, faults)
         # A retired lease's failures may come from a key that has since been replaced.
         if pause and slots:
             await pause_failing_run(db, lease, *pause)
@@ -199,22 +205,17 @@ class Rollout:
         least = int(not in_flight)
         self._borrowed = self._worker_slots.take_now(lease.tenant_id, len(requests), at_least=least)
         overrun = max((each.overrun for each in finished if each.overrun), default=None)
-        load = Load(
-            len(in_flight), sum(in_flight.values()), [each.pace for each in finished], closing, overrun
-        )
+        load = Load(in_flight, [each.pace for each in finished], closing, overrun)
         admission = await admit(db, self._settings, lease, load, requests[: self._borrowed])
-        return _Exchange(finished, new, closing, admission, refused=len(admission.call_ids) < len(requests))
+        return _Exchange(new, closing, admission, refused=len(admission.reserved) < len(requests))
 
-    async def _store(self, db: Transaction, finished: Sequence[FinishedCall]) -> list[Bill]:
-        calls = await close_calls(db, [each.call for each in finished])
+    async def _store(self, db: Transaction, finished: Sequence[FinishedCall]) -> Stored:
+        calls = [each.call for each in finished]
         submissions = [call.submission for call in calls if call.submission]
-        await store_submissions(db, submissions)
+        stored = await store_replies(db, submissions, [each.grade for each in finished if each.grade])
         await store_failed_calls(db, self._lease.tenant_id, [call for call in calls if not call.submission])
         await retire_kept_replies(db, self._lease.tenant_id, calls)
-        # This worker still has the cases that it made for the prompts.
-        final = [each.episode_id for each in submissions if each.final]
-        request_grades(db, self._lease.tenant_id, final, queue=self._grade_queue)
-        return [call.bill for call in calls]
+        return stored
 
     def _forget_stored(self, finished: Sequence[FinishedCall]) -> None:
         self._calls.forget(finished)
@@ -233,7 +234,9 @@ class Rollout:
         """Others have the episodes now, but these calls still cost money."""
         if finished := self._calls.next_to_store():
             async with self._database.on_behalf_of(self._lease.tenant_id) as db:
-                await reconcile_late_calls(db, self._lease.account, [each.call for each in finished])
+                await reconcile_late_calls(
+                    db, self._lease.id, self._lease.account, [each.call for each in finished]
+                )
             self._calls.forget(finished)
         if not self._calls.finished and (self._abandoned or not self._calls.in_flight):
             return True

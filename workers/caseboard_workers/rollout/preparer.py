@@ -1,4 +1,4 @@
-"""Builds a lease's next prompts while its calls are in flight, outside any transaction and off the loop."""
+"""Builds a lease's next prompts while its calls are in flight, outside any transaction."""
 
 import asyncio
 import time
@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import islice, takewhile
 
-from caseboard.concurrency.threads import SLICE_SECONDS, run_slice
+from caseboard.concurrency.threads import SLICE_SECONDS, run_on_loop, run_slice
 from caseboard.episodes.errors import TASK_FAILED, Fault, fault_from
 from caseboard.episodes.sizes import STATEMENT_BYTES, groups_within, submitted_bytes
 from caseboard.episodes.submissions import load_turns
@@ -70,13 +70,16 @@ class Preparer:
         return self._building
 
     async def _build(self, episodes: Sequence[ActiveEpisode], room: int) -> _Built:
-        """At least the first, and as many more as fit in the room and in one turn of a thread."""
+        """At least the first, and as many more as fit in the room and in one slice of time."""
         tenant_id = self._lease.tenant_id
         await self._load_turns([episode for episode in episodes if episode.turns is None], room)
         episodes = list(takewhile(lambda episode: episode.turns is not None, episodes))
+        light = list(takewhile(lambda each: each.is_light and not each.handle.is_searched_for, episodes))
+        results = await run_on_loop(tenant_id, self._plain, light)
+        results = results or await run_slice(tenant_id, self._plain, episodes)
         built: _Built = []
         deadline = time.monotonic() + SLICE_SECONDS
-        for episode, result in zip(episodes, await run_slice(tenant_id, self._plain, episodes), strict=False):
+        for episode, result in zip(episodes, results, strict=False):
             if isinstance(result, Mapping):
                 # Pages take seconds to draw, and the calls that are ready should not wait for them.
                 if built and (room <= 0 or time.monotonic() > deadline):

@@ -11,7 +11,7 @@ from caseboard.evaluations.queries import describe_any_evaluation
 from caseboard.schemas.webhooks import DeliveryTry
 from caseboard.store.database import AnyRow, Transaction, to_json
 from caseboard.store.ids import new_id
-from caseboard.store.jobs import DeliverWebhook
+from caseboard.store.jobs import OF_THE_JOBS_TENANT, DeliverWebhooks
 from caseboard.store.rows import EvaluationRow
 from caseboard.store.tables.webhooks import deliveries
 
@@ -46,13 +46,16 @@ async def queue_webhooks(db: Transaction, evaluation: EvaluationRow, status: str
     await db.execute(
         insert(deliveries).values([{"id": new_id(), "webhook_id": each, **shared} for each in webhook_ids])
     )
-    for webhook_id in webhook_ids:
-        db.enqueue(DeliverWebhook(webhook_id))
+    db.enqueue(DeliverWebhooks(evaluation.tenant_id))
 
 
-async def webhooks_with_work(db: Transaction) -> list[UUID]:
+async def webhooks_with_work(db: Transaction, tenant_id: UUID | None) -> list[UUID]:
     return await db.values(
-        "SELECT DISTINCT webhook_id FROM deliveries WHERE status = 'pending' AND due_at <= now()"
+        f"""
+        SELECT DISTINCT webhook_id FROM deliveries
+        WHERE status = 'pending' AND due_at <= now() AND {OF_THE_JOBS_TENANT}
+        """,
+        tenant_id=tenant_id,
     )
 
 

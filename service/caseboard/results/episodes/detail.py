@@ -14,6 +14,7 @@ from caseboard.models.own_prompts import own_prompt
 from caseboard.money import to_usd
 from caseboard.paths import NotThere
 from caseboard.results.episodes.case_files import case_files, file_names, form_sent
+from caseboard.results.episodes.filters import SHOWN_COLUMNS
 from caseboard.results.episodes.listing import describe_row, owners_of
 from caseboard.results.episodes.rebuilding import rebuild
 from caseboard.schemas.datasets import DatasetVersion
@@ -45,7 +46,7 @@ class _Stored(msgspec.Struct):
 
 async def find_episode(db: TenantTransaction, episode_id: UUID) -> AnyRow:
     row = await db.first(
-        select(episodes)
+        select(*SHOWN_COLUMNS)
         .where(episodes.c.tenant_id == db.tenant_id, episodes.c.id == episode_id)
         .where(kept(deleted_runs(db.tenant_id)))
     )
@@ -75,7 +76,7 @@ async def read_episode(db: TenantTransaction, episode_id: UUID) -> Callable[[], 
     failures = await db.rows(
         select(failed_calls)
         .where(failed_calls.c.episode_id == row.id)
-        .order_by(failed_calls.c.id.desc())
+        .order_by(failed_calls.c.created_at.desc(), failed_calls.c.id.desc())
         .limit(SHOWN_FAILED_CALLS)
     )
     # A later version is one that a regrade has not put in force yet.

@@ -7,16 +7,20 @@ from uuid import UUID
 from msgspec import Struct
 from msgspec.structs import replace
 from sqlalchemy import (
+    ARRAY,
     Boolean,
     ColumnElement,
     Select,
     Text,
+    Uuid,
     and_,
+    any_,
     bindparam,
     case,
     exists,
     false,
     func,
+    literal,
     select,
     text,
     type_coerce,
@@ -30,7 +34,7 @@ from caseboard.schemas.episodes import NO_DECISION, EpisodeFilter, FieldVerdict
 from caseboard.store.database import AnyRow, TenantTransaction
 from caseboard.store.rows import RunRow
 from caseboard.store.tables.episodes import episodes, grades
-from caseboard.store.tables.evaluations import evaluations, runs
+from caseboard.store.tables.evaluations import evaluations, leases, runs
 from caseboard.store.tables.models import model_revisions
 from caseboard.store.tables.suites import case_sets, suites
 from caseboard.suites.catalog import find_task
@@ -40,9 +44,11 @@ from caseboard.suites.queries import find_suite
 from caseboard.tasks.counts import ERRORS, HARMLESS, MISREAD, UNCLEAR, VERDICTS
 
 _ITS_GRADE = (grades.c.episode_id == episodes.c.id) & (grades.c.grader_version == episodes.c.grader_version)
-# The second halves follow from the first, and lead Postgres to a small index.
-_IS_RUNNING = (episodes.c.status == "running") & episodes.c.holder_id.is_not(None)
-_IS_SUBMITTED = (episodes.c.status == "submitted") & episodes.c.due_at.is_not(None)
+_IS_HELD = episodes.c.id.in_(select(func.unnest(leases.c.held_ids)))
+_IS_PENDING = episodes.c.status == "pending"
+_SHOWN_STATUS = case((_IS_PENDING & _IS_HELD, "running"), else_=episodes.c.status).label("status")
+SHOWN_COLUMNS = [_SHOWN_STATUS if column is episodes.c.status else column for column in episodes.c]
+"""Those of `episodes`. One that a worker has claimed is shown as `running`."""
 # An episode that a run inherited from a deleted evaluation has an id outside the run's own range.
 _OUTERMOST_IDS = """
     SELECT ends.id FROM unnest(CAST(:run_ids AS uuid[])) AS heirs (heir_id), LATERAL (
@@ -207,9 +213,10 @@ async def owned_by_runs(db: TenantTransaction, search: Search, its_runs: Sequenc
 
 
 async def _has_status(db: TenantTransaction, status: str) -> ColumnElement[bool]:
-    condition = {"running": _IS_RUNNING, "submitted": _IS_SUBMITTED}.get(status, episodes.c.status == status)
+    if status == "submitted":
+        return (episodes.c.status == status) & episodes.c.due_at.is_not(None)
     if status not in ("pending", "running", "cancelled"):
-        return condition
+        return episodes.c.status == status
     cancelled = evaluations.c.status == "cancelled"
     run_ids = await db.values(
         select(runs.c.id)
@@ -217,7 +224,14 @@ async def _has_status(db: TenantTransaction, status: str) -> ColumnElement[bool]
         .where(runs.c.tenant_id == db.tenant_id, runs.c.remaining > 0)
         .where(cancelled if status == "cancelled" else ~cancelled)
     )
+    of_the_runs, has_agent = episodes.c.run_id.in_(run_ids), episodes.c.status == "running"
     if status == "cancelled":
-        return ((episodes.c.status == "pending") | _IS_RUNNING) & episodes.c.run_id.in_(run_ids)
-    practice = episodes.c.run_id.is_(None) if status == "running" else false()
-    return condition & (episodes.c.run_id.in_(run_ids) | practice)
+        return (_IS_PENDING | has_agent) & of_the_runs
+    if status == "pending":
+        return _IS_PENDING & ~_IS_HELD & of_the_runs
+    # As a list, they are looked up by their key.
+    held_ids = await db.values(
+        select(func.unnest(leases.c.held_ids)).where(leases.c.tenant_id == db.tenant_id)
+    )
+    has_worker = _IS_PENDING & (episodes.c.id == any_(literal(held_ids, ARRAY(Uuid))))
+    return (has_worker | has_agent) & (of_the_runs | episodes.c.run_id.is_(None))

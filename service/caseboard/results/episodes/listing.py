@@ -19,7 +19,7 @@ from caseboard.evaluations.queries import find_evaluation, find_runs
 from caseboard.execution.plan import episode_id_range
 from caseboard.money import to_usd
 from caseboard.pages import Page, Paging
-from caseboard.results.episodes.filters import owned_by_runs, search_for
+from caseboard.results.episodes.filters import SHOWN_COLUMNS, owned_by_runs, search_for
 from caseboard.schemas.datasets import DatasetVersion
 from caseboard.schemas.episodes import EpisodeError, EpisodeFilter, EpisodeRow
 from caseboard.store.database import AnyRow, TenantTransaction
@@ -61,7 +61,7 @@ async def find_episodes(db: TenantTransaction, wanted: EpisodeFilter, paging: Pa
 
 def _episodes_as_seen_from(evaluation_id: UUID | None) -> AnySelect:
     if evaluation_id is None:
-        return select(episodes)
+        return select(*SHOWN_COLUMNS)
     stands_for = (
         select(reused_episodes.c.repeat)
         .join_from(reused_episodes, runs, runs.c.id == reused_episodes.c.run_id)
@@ -69,7 +69,7 @@ def _episodes_as_seen_from(evaluation_id: UUID | None) -> AnySelect:
         .scalar_subquery()
     )
     repeat = func.coalesce(stands_for, episodes.c.repeat).label("repeat")
-    return select(*(repeat if column is episodes.c.repeat else column for column in episodes.c))
+    return select(*(repeat if column is episodes.c.repeat else column for column in SHOWN_COLUMNS))
 
 
 async def _page_search(db: TenantTransaction, wanted: EpisodeFilter, paging: Paging) -> AnySelect:

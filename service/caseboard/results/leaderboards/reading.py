@@ -16,7 +16,6 @@ from caseboard.evaluations.queries import find_evaluation
 from caseboard.schemas.leaderboards import Leaderboard
 from caseboard.store.boards import CURRENT_VERSION, WATCHED_SECONDS, BoardKey, add_board
 from caseboard.store.database import AnyRow, Database, TenantTransaction, Transaction
-from caseboard.store.jobs import BuildBoard
 from caseboard.store.statuses import ACTIVE_SQL
 from caseboard.suites.parts import read_parts
 from caseboard.suites.queries import find_suite
@@ -69,7 +68,7 @@ async def serve_board(
             if first.now - first.read_at > MAX_LAG:
                 await add_board(db, key)
             return Snapshot(first.body, first.etag)
-        db.enqueue(BuildBoard(await add_board(db, key), key.tenant_id))
+        await add_board(db, key, build=True)
 
     started = time.monotonic()
     while (waited := time.monotonic() - started) < PATIENCE_SECONDS:

@@ -117,9 +117,9 @@ episodes = Table(
     # How many submissions it has.
     Column("step", SmallInteger, nullable=False, server_default="0"),
     Column("status", Text, nullable=False, server_default="pending"),
-    # The lease or session that is playing it.
+    # The session or the practice player that has it. A worker's hold is on its lease's row.
     Column("holder_id", Uuid),
-    # When the sweep should step in: a grade is overdue, or an outside agent has gone silent.
+    # When a worker may take it up for grading, or when its outside agent counts as silent.
     moment("due_at"),
     # When an outside agent was shown its present step, which its latency is measured from.
     moment("shown_at"),
@@ -150,7 +150,8 @@ episodes = Table(
     Index("episodes_errored_idx", "tenant_id", "id", postgresql_where=text("status = 'errored'")),
     Index("episodes_held_idx", "holder_id", postgresql_where=text("holder_id IS NOT NULL")),
     Index("episodes_unread_idx", "run_id", postgresql_where=text("status = 'submitted' AND due_at IS NULL")),
-    Index("episodes_due_idx", "due_at", postgresql_where=text("due_at IS NOT NULL")),
+    Index("episodes_running_idx", "due_at", postgresql_where=text("status = 'running'")),
+    Index("episodes_submitted_idx", "tenant_id", "due_at", postgresql_where=text("status = 'submitted'")),
     Index(
         "episodes_graded_idx",
         "revision_id",

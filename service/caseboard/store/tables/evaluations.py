@@ -14,7 +14,7 @@ from sqlalchemy import (
     Uuid,
     text,
 )
-from sqlalchemy.dialects.postgresql import JSONB
+from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 
 from caseboard.store.tables.columns import (
     counter,
@@ -115,6 +115,15 @@ repricings = Table(
     Column("after_episode_id", Uuid, nullable=False),
 )
 
+# See `store.follow_ups`. A note may outlast its evaluation, until a worker takes it.
+follow_ups = Table(
+    "follow_ups",
+    metadata,
+    Column("id", BigInteger, Identity(), primary_key=True),
+    Column("tenant_id", Uuid, nullable=False),
+    Column("evaluation_id", Uuid, nullable=False, index=True),
+)
+
 # The row lasts while an evaluation may still stop early: see `execution.contests`.
 contests = Table(
     "contests",
@@ -163,23 +172,17 @@ leases = Table(
     Column("slots", Integer, nullable=False),
     counter("in_flight"),
     counter("reserved_microusd"),
+    # The episodes that it has claimed. They stay `pending`, and some may have ended since.
+    Column("held_ids", ARRAY(Uuid), nullable=False, server_default="{}"),
+    # The episodes of its open calls, and what is reserved for each. Committed before a call is sent.
+    Column("called_ids", ARRAY(Uuid), nullable=False, server_default="{}"),
+    Column("reservations", ARRAY(BigInteger), nullable=False, server_default="{}"),
     flag("started"),
     # Its model's own price when it started, which it bills every call at.
     Column("price", JSONB(none_as_null=True)),
     # Since when the endpoint's limits have refused it every call, which puts it first in line.
     moment("waiting_since"),
     moment("expires_at", nullable=False),
-)
-
-# Committed before a call is sent, and deleted with its outcome.
-open_calls = Table(
-    "open_calls",
-    metadata,
-    id_column(),
-    Column("lease_id", Uuid, nullable=False),
-    Column("episode_id", Uuid, nullable=False),
-    Column("reserved_microusd", BigInteger),
-    info={"tenant_column": None},
 )
 
 # Every provider call since the database was made, for /metrics.

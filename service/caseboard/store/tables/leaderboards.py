@@ -1,4 +1,15 @@
-from sqlalchemy import ARRAY, BigInteger, Column, Index, LargeBinary, Table, Text, UniqueConstraint, Uuid
+from sqlalchemy import (
+    ARRAY,
+    BigInteger,
+    Column,
+    Index,
+    LargeBinary,
+    Table,
+    Text,
+    UniqueConstraint,
+    Uuid,
+    text,
+)
 
 from caseboard.store.tables.columns import (
     counter,
@@ -40,8 +51,9 @@ boards = Table(
     # What `CURRENT_VERSION` gave when it was built.
     counter("version"),
     moment("built_at"),
-    # When a build was last asked for, which keeps many readers from asking for many.
+    # When a worker last took it up, which keeps many readers from causing many builds. Null if one is wanted.
     moment("asked_at"),
+    Index("boards_wanted_idx", "tenant_id", postgresql_where=text("asked_at IS NULL")),
     created_at("read_at"),
     Index(None, "read_at"),
     UniqueConstraint(
