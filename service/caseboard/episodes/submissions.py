@@ -20,15 +20,19 @@ SUBMISSION_COLUMNS = f"""
     episode_id, step, cleaned, {TURN_COLUMNS}, reasoning, served_by, params, latency_ms, cost_microusd, trace,
     prompt_digest, input_bound, {", ".join(Usage.__struct_fields__)}
 """
+# The replies go apart, since Postgres reads JSON far more slowly than plain text.
 SUBMISSION_RECORDS = f"""
-    json_to_recordset(CAST(:rows AS json)) AS given (
-        episode_id uuid, step smallint, final boolean, cleaned boolean,
-        reply text, action json, tool_calls json, finish_reason text, refusal text, provider_state json,
-        reasoning text, served_by text, params json, latency_ms int, cost_microusd bigint,
-        input_tokens int, output_tokens int, cache_read_tokens int, cache_write_tokens int,
-        reasoning_tokens int, self_reported boolean, trace json, prompt_digest bigint, input_bound int,
-        {GRADE_TYPES}
-    )
+    ROWS FROM (
+        unnest(CAST(:replies AS text[])),
+        json_to_recordset(CAST(:rows AS json)) AS (
+            episode_id uuid, step smallint, final boolean, cleaned boolean,
+            action json, tool_calls json, finish_reason text, refusal text, provider_state json,
+            reasoning text, served_by text, params json, latency_ms int, cost_microusd bigint,
+            input_tokens int, output_tokens int, cache_read_tokens int, cache_write_tokens int,
+            reasoning_tokens int, self_reported boolean, trace json, prompt_digest bigint, input_bound int,
+            {GRADE_TYPES}
+        )
+    ) AS given (reply)
 """
 
 
@@ -88,10 +92,11 @@ async def load_turns(db: Transaction, episode_ids: Sequence[UUID]) -> dict[UUID,
     return turns
 
 
-def as_records(submissions: Sequence[NewSubmission], grades: Collection[NewGrade]) -> str:
-    """The `rows` of `SUBMISSION_RECORDS`."""
+def as_records(submissions: Sequence[NewSubmission], grades: Collection[NewGrade]) -> dict[str, Any]:
+    """Gives the parameters of `SUBMISSION_RECORDS`."""
     by_episode = {grade.episode_id: grade for grade in grades}
-    return to_json([_columns(each, by_episode.get(each.episode_id)) for each in submissions])
+    rows = [_columns(each, by_episode.get(each.episode_id)) for each in submissions]
+    return {"replies": [row.pop("reply", None) for row in rows], "rows": to_json(rows)}
 
 
 def _columns(submission: NewSubmission, grade: NewGrade | None) -> dict[str, Any]:

@@ -207,7 +207,7 @@ async def store_submissions(
     stored = Stored()
     if submissions:
         ids = [submission.episode_id for submission in submissions]
-        for row in await db.rows(_SUBMIT, rows=as_records(submissions, grades), ids=ids):
+        for row in await db.rows(_SUBMIT, ids=ids, **as_records(submissions, grades)):
             stored.taken.update(row.episode_ids)
             if row.status == "graded":
                 stored.graded[row.run_id] = row.episode_ids

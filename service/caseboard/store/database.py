@@ -88,6 +88,8 @@ def create_engine(url: str, connections: int = 2, **server_settings: str) -> Asy
         async_creator=partial(connect, read_database_url(url), SESSION_SETTINGS | server_settings),
         pool_size=connections,
         max_overflow=0,
+        # The connection that was used last has its plans and its pages at hand.
+        pool_use_lifo=True,
         hide_parameters=True,
         json_serializer=to_json,
         json_deserializer=msgspec.json.decode,

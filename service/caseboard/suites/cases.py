@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 from uuid import UUID
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from caseboard.errors import CaseboardError
 from caseboard.store.database import Transaction
@@ -94,6 +94,10 @@ class CaseHandle(Struct, frozen=True):
     def is_searched_for(self) -> bool:
         """Whether its case is made from a rulebook's seed, which takes up to a thousand draws."""
         return self.stored is None and self.pinned.rulebook is not None
+
+    def with_case(self) -> "CaseHandle":
+        """Makes a light case now and holds it, so that it is made once and is freed with its episode."""
+        return self if self.stored else structs.replace(self, stored=self.task.generate(self.number))
 
     def require_unedited(self) -> None:
         """Before it is played: raises if its plug-in has been edited since this version was first used."""

@@ -20,8 +20,8 @@ _DRAIN_SECONDS = 0.5
 _CLOSING_SECONDS = 5
 _BEFORE_DEADLINE_SECONDS = 0.1
 
-MakeRoom: TypeAlias = Callable[[int], Awaitable[None]]
-"""Is told how many bytes of a response are now kept, and returns when more may be read."""
+MakeRoom: TypeAlias = Callable[[int], Awaitable[None] | None]
+"""Is told how many bytes of a response are now kept. It may give something to await before more is read."""
 
 
 class Response(Struct, frozen=True):
@@ -111,10 +111,10 @@ async def _next_chunk(http: aiohttp.ClientResponse, until: float, deadline: asyn
 
 async def _wait_for_room(make_room: MakeRoom | None, deadline: asyncio.Timeout, kept_bytes: int) -> None:
     """The wait is the worker's and not the model's, so the call's clock stands still during it."""
-    if make_room is None or deadline.expired():
+    if make_room is None or deadline.expired() or (room := make_room(kept_bytes)) is None:
         return
     now = asyncio.get_running_loop().time
     seconds_left = (deadline.when() or 0) - now()
     deadline.reschedule(None)
-    await make_room(kept_bytes)
+    await room
     deadline.reschedule(now() + seconds_left)

@@ -96,7 +96,8 @@ class AgentPlayer(ModelPlayer):
             return replace(failure("unreachable"), message=str(error), was_sent=False)
         if kept is None:
             return None
-        await make_room(len(kept.body))
+        if room := make_room(len(kept.body)):
+            await room
         whole = Reply(Turn(action=payloads.decode(kept.body)), read_from=kept)
         outcome, found = await self._read(episode, whole, trusts_path=False, doubts_path=True)
         is_own = kept.episode_id == episode.id

@@ -33,12 +33,14 @@ class Memory:
     def forget_prompts(self, lease_id: UUID) -> None:
         self._prompt_bytes.pop(lease_id, None)
 
-    async def grow(self, hold: "ReplyHold", size: int) -> None:
+    def grow(self, hold: "ReplyHold", size: int) -> asyncio.Future[None] | None:
+        """Gives what to await, if the reply must wait for room."""
         self.reply_bytes += size - hold.size
         hold.size = size
         if size > SMALL_REPLY_BYTES and not self._admits(hold):
             turn = self._waiting[hold] = asyncio.get_running_loop().create_future()
-            await turn
+            return turn
+        return None
 
     def release(self, hold: "ReplyHold") -> None:
         """Once the reply is stored, or its call is given up."""

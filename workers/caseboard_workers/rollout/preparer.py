@@ -103,6 +103,8 @@ class Preparer:
 
     def _plain(self, episode: ActiveEpisode) -> PreparedCall | Mapping[str, Json]:
         """The call, or else the attachments that must be loaded for it."""
+        if episode.is_light:
+            episode.handle = episode.handle.with_case()
         return self._player.attachments(episode) or self._player.prepare(episode, NO_DOCUMENTS)
 
     async def _load_turns(self, episodes: Sequence[ActiveEpisode], room: int) -> None:
