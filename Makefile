@@ -1,5 +1,6 @@
 PYTHON ?= python3
 PYTEST_ARGS ?=
+WORKERS ?= 1 3
 
 BIN := .venv/bin
 INSTALLED := .venv/.installed
@@ -23,8 +24,10 @@ test-interop test-browser test-install test-image: test-%: install
 	$(BIN)/pytest -m $* $(PYTEST_ARGS)
 
 chaos: install
-	$(BIN)/python -m benchmarks.chaos
-	$(BIN)/python -m benchmarks.heavy_use
+	for workers in $(WORKERS); do \
+		$(BIN)/python -m benchmarks.chaos --workers $$workers && \
+		$(BIN)/python -m benchmarks.heavy_use --workers $$workers || exit 1; \
+	done
 
 bench: install
 	$(BIN)/python -m benchmarks

@@ -44,7 +44,7 @@ services:
 
   postgres:
     image: postgres:17
-    command: [postgres, -c, max_connections=200, -c, shared_buffers=256MB, -c, work_mem=16MB]
+    command: [postgres, -c, max_connections=400, -c, shared_buffers=256MB, -c, work_mem=16MB]
     restart: unless-stopped
     shm_size: 256mb
     environment:
@@ -90,10 +90,10 @@ services:
     ports:
       - "${CASEBOARD_PUBLISH:-127.0.0.1:7860}:7860"
 
-  # It serves nothing to check. One that hangs ends itself, and is restarted.
+  # A process for each core. It serves nothing to check: one that hangs ends itself, and is restarted.
   worker:
     <<: *long-running-part
-    command: [caseboard, worker]
+    command: [caseboard, worker, --workers, auto]
     healthcheck: { disable: true }
 
   ollama:

@@ -24,6 +24,7 @@ from benchmarks.harness.report import report
 
 report(
     throughput.measure,
+    throughput.measure_rulebook,
     slow_provider.measure,
     worker_scaling.measure,
     one_episode.measure,

@@ -36,7 +36,7 @@ async def measure(scale: float) -> list[Figure]:
     figures = []
     tail = f"The same, with 1 call in {SLOW_ONE_IN} taking {SLOW_CALL_FACTOR} times as long"
     for name, slow_one_in, target in (
-        (f"Provider with {LATENCY_SECONDS * 1000:.0f} ms latency, concurrency {CONCURRENCY}", None, 0.94),
+        (f"Provider with {LATENCY_SECONDS * 1000:.0f} ms latency, concurrency {CONCURRENCY}", None, 0.95),
         (tail, SLOW_ONE_IN, 0.85),
     ):
         mean_latency = LATENCY_SECONDS * (1 + (SLOW_CALL_FACTOR - 1) / slow_one_in if slow_one_in else 1)

@@ -23,7 +23,8 @@ async def measure(scale: float) -> list[Figure]:
         for _ in range(1 + scaled(TRIES, scale)):
             helps.append(_seconds_for("--help"))
             evaluations.append(_seconds_for("eval", "--seeds", "5", "--no-reuse", "--home", str(home)))
-            (home / "logs" / "worker-1.log").unlink()
+            for log in home.glob("logs/worker-*.log"):
+                log.unlink()
             started = time.monotonic()
             async with stack_on(home):
                 starts.append(time.monotonic() - started)

@@ -20,10 +20,13 @@ def main() -> None:
     parser.add_argument("--episodes", type=int, default=20_000)
     parser.add_argument("--faults", type=int, default=50)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--workers", type=int, default=2)
     options = parser.parse_args()
     if options.episodes < (least := EPISODES_FOR_A_FAULT * options.faults):
         parser.error(f"{options.faults} faults need {least} episodes, or the work may end before they do")
-    findings = asyncio.run(run_campaign(options.episodes, options.faults, options.seed, show))
+    findings = asyncio.run(
+        run_campaign(options.episodes, options.faults, options.seed, show, options.workers)
+    )
 
     print("| Fault | Times | Median recovery | Slowest |\n|---|---|---|---|")
     for kind in FAULTS:

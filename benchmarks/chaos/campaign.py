@@ -1,4 +1,4 @@
-"""Runs one evaluation in peace and one through the faults, on an embedded stack with two workers."""
+"""Runs one evaluation in peace and one through the faults, on an embedded stack."""
 
 import asyncio
 import itertools
@@ -7,18 +7,16 @@ import tempfile
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
-from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 import httpx
 
 from benchmarks.chaos.audit import Findings, Strike, audit
-from benchmarks.chaos.faults import FAULTS, Target
+from benchmarks.chaos.faults import FAULTS, LEASE, Target
 from benchmarks.chaos.provider import CALM, PRICED, STORMY, Script
 from caseboard.local.home import prepare_home
 from caseboard.local.stack import running_stack
-from caseboard.settings import Settings
 from caseboard.store.database import Database, DatabaseUnavailable, create_engine
 from caseboard.store.queue import Queue
 from caseboard.tasks.builtin.suites import STANDARD_TASK_IDS
@@ -26,18 +24,21 @@ from tests.support.fake_provider import FakeProvider
 from tests.support.tenant import Tenant, until
 
 CALL_TIMEOUT_SECONDS = 5
-LEASE = timedelta(seconds=Settings.model_fields["lease_seconds"].default)
 
 
 async def run_campaign(
-    episodes: int, faults: int, seed: int, on_strike: Callable[[Strike], None] = lambda strike: None
+    episodes: int,
+    faults: int,
+    seed: int,
+    on_strike: Callable[[Strike], None] = lambda strike: None,
+    workers: int = 2,
 ) -> Findings:
     dice, seeds = random.Random(seed), episodes // len(STANDARD_TASK_IDS)
     script = Script(seeds, random.Random(seed))
     async with AsyncExitStack() as cleanup:
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="caseboard-chaos-")))
         folder.chmod(0o711)
-        stack = cleanup.enter_context(running_stack(prepare_home(folder / "home"), port=0, workers=2))
+        stack = cleanup.enter_context(running_stack(prepare_home(folder / "home"), port=0, workers=workers))
         postgres, redis = (part.url for part in stack.parts[:2])  # type: ignore[attr-defined]
         database = Database(create_engine(postgres), Queue(redis))
         cleanup.push_async_callback(database.engine.dispose)
@@ -48,8 +49,10 @@ async def run_campaign(
         await tenant.add_model(provider, CALM, max_concurrency=256, **PRICED)
         calm = await _finished(tenant, await tenant.submit(CALM, tasks=STANDARD_TASK_IDS, seeds=seeds))
         provider.requests.clear()
+        # Fewer calls than this would not be spread over every worker.
+        concurrency = 16 * max(2, workers)
         await tenant.add_model(
-            provider, STORMY, max_concurrency=32, timeout_seconds=CALL_TIMEOUT_SECONDS, **PRICED
+            provider, STORMY, max_concurrency=concurrency, timeout_seconds=CALL_TIMEOUT_SECONDS, **PRICED
         )
         stormy_id = await tenant.submit(STORMY, tasks=STANDARD_TASK_IDS, seeds=seeds)
 
@@ -64,7 +67,7 @@ async def run_campaign(
             script.slow = False
             await watch.progress(0.7 * episodes * number / faults)
             script.slow = True
-            await watch.both_workers_busy()
+            await watch.all_busy(workers)
             await asyncio.sleep(dice.uniform(0, 1))
             async with FAULTS[kind](target) as struck:
                 await watch.recovery()
@@ -94,8 +97,11 @@ class _Watch:
     async def progress(self, graded: float) -> None:
         await self._until(lambda: self._running_past(graded))
 
-    async def both_workers_busy(self) -> None:
-        await self._holds("SELECT count(DISTINCT worker_id) = 2 FROM leases WHERE started AND slots > 0")
+    async def all_busy(self, workers: int) -> None:
+        await self._holds(
+            "SELECT count(DISTINCT worker_id) = :workers FROM leases WHERE started AND slots > 0",
+            workers=workers,
+        )
 
     async def recovery(self) -> None:
         """Every lease is renewed or taken over, a call made after that is graded, and the API answers."""

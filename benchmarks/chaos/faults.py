@@ -8,13 +8,16 @@ import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 
 from benchmarks.chaos.provider import Script, Trouble
 from caseboard.local.child import Child
 from caseboard.local.stack import Stack
+from caseboard.settings import Settings
 from caseboard.store.queue import Queue
 from tests.support.fake_provider import Cut, Error, Hang
 
+LEASE = timedelta(seconds=Settings.model_fields["lease_seconds"].default)
 TROUBLE_SECONDS = 2
 
 
@@ -47,11 +50,14 @@ def crash(name: str, signal_number: signal.Signals) -> Fault:
 
 @asynccontextmanager
 async def freeze_worker(target: Target) -> AsyncIterator[float]:
-    """It wakes only after its leases have gone to the other worker."""
-    pid = target.part("worker").pid
+    """It wakes only after its leases have gone to another worker, or if it is alone, have expired."""
+    pid, struck = target.part("worker").pid, time.monotonic()
     os.kill(pid, signal.SIGSTOP)
     try:
-        yield time.monotonic()
+        if sum(part.name.startswith("worker") for part in target.stack.parts) == 1:
+            await asyncio.sleep(LEASE.total_seconds() + 1)
+            os.kill(pid, signal.SIGCONT)
+        yield struck
     finally:
         os.kill(pid, signal.SIGCONT)
 

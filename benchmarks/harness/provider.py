@@ -31,7 +31,7 @@ class Provider:
 
 
 @asynccontextmanager
-async def fake_provider(**behaviour: float | None) -> AsyncIterator[Provider]:
+async def fake_provider(**behaviour: float | str | None) -> AsyncIterator[Provider]:
     """Takes the fields of `provider_server.Behaviour`. With none, it answers at once."""
     process = await asyncio.create_subprocess_exec(
         sys.executable, "-m", provider_server.__name__, json.dumps(behaviour), stdout=asyncio.subprocess.PIPE

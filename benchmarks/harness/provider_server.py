@@ -7,6 +7,7 @@ import asyncio
 import re
 import sys
 import time
+from pathlib import Path
 
 import msgspec
 import uvloop
@@ -26,6 +27,8 @@ class Behaviour(msgspec.Struct):
     padding_bytes: int = 0
     """How much of `padding`, repeated, comes before the answer in each reply."""
     padding: str = "Let me think about this. "
+    replies_file: str | None = None
+    """JSON that gives the reply to each prompt."""
 
 
 class Log(msgspec.Struct):
@@ -41,24 +44,30 @@ def response(status: str, content: object) -> bytes:
     return head.encode() + body
 
 
+def completion(reply: str) -> bytes:
+    message = {"role": "assistant", "content": reply}
+    content = {
+        "id": "chatcmpl-1",
+        "object": "chat.completion",
+        "created": 1,
+        "model": "fake",
+        "choices": [{"index": 0, "message": message, "finish_reason": "stop"}],
+        "usage": {"prompt_tokens": 900, "completion_tokens": 250, "total_tokens": 1150},
+    }
+    return response("200 OK", content)
+
+
 class Model:
-    """Gives one case's right answer to every case, under that case's applicant ids, so scores vary."""
+    """Unless it has a file of replies, it gives one case's answer under each case's ids, so scores vary."""
 
     def __init__(self, behaviour: Behaviour) -> None:
         self.log = Log()
         self._behaviour = behaviour
         padding = behaviour.padding * (behaviour.padding_bytes // len(behaviour.padding))
         answer = play_strategy(TASK, TASK.generate(0), "rules").reply
-        message = {"role": "assistant", "content": f"{padding}{answer}"}
-        completion = {
-            "id": "chatcmpl-1",
-            "object": "chat.completion",
-            "created": 1,
-            "model": "fake",
-            "choices": [{"index": 0, "message": message, "finish_reason": "stop"}],
-            "usage": {"prompt_tokens": 900, "completion_tokens": 250, "total_tokens": 1150},
-        }
-        self._pieces = _CASE_PREFIX.split(response("200 OK", completion))
+        self._pieces = _CASE_PREFIX.split(completion(f"{padding}{answer}"))
+        replies = msgspec.json.decode(Path(file).read_bytes()) if (file := behaviour.replies_file) else {}
+        self._replies = {prompt: completion(reply) for prompt, reply in replies.items()}
         self._refusal = response("429 Too Many Requests", {"error": {"message": "Rate limit reached."}})
 
     def answer(self, request: bytes) -> tuple[bytes, float]:
@@ -70,8 +79,11 @@ class Model:
             return self._refusal, 0
         accepted.append(now)
         is_slow = behaviour.slow_one_in and len(accepted) % behaviour.slow_one_in == 0
-        prefix = _CASE_PREFIX.search(request)
-        reply = (prefix[0] if prefix else b"APP-0000-").join(self._pieces)
+        if self._replies:
+            reply = self._replies[msgspec.json.decode(request)["messages"][-1]["content"]]
+        else:
+            prefix = _CASE_PREFIX.search(request)
+            reply = (prefix[0] if prefix else b"APP-0000-").join(self._pieces)
         return reply, behaviour.latency_seconds * (SLOW_CALL_FACTOR if is_slow else 1)
 
 

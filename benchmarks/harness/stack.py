@@ -20,6 +20,7 @@ import psutil
 from benchmarks.harness.provider import Provider
 from benchmarks.harness.workload import CONCURRENCY, MAX_TOKENS, TASK
 from caseboard.local.home import ServerInfo, running_server
+from caseboard.local.workers import WorkerCount, count_workers
 
 CASEBOARD = Path(sys.executable).with_name("caseboard")
 # Default settings, and compiled code as in any installation.
@@ -107,7 +108,7 @@ class Stack:
 
 
 @asynccontextmanager
-async def stack_on(home: Path, workers: int = 1, **settings: object) -> AsyncIterator[Stack]:
+async def stack_on(home: Path, workers: WorkerCount = "auto", **settings: object) -> AsyncIterator[Stack]:
     launcher = await asyncio.create_subprocess_exec(
         *(CASEBOARD, "up", "--home", home, "--port", "0", "--workers", str(workers)),
         env=ENVIRONMENT | {f"CASEBOARD_{name.upper()}": str(value) for name, value in settings.items()},
@@ -115,7 +116,7 @@ async def stack_on(home: Path, workers: int = 1, **settings: object) -> AsyncIte
         stderr=asyncio.subprocess.PIPE,
     )
     try:
-        while not ((server := running_server(home)) and _ready_workers(home) >= workers):
+        while not ((server := running_server(home)) and _ready_workers(home) >= count_workers(workers)):
             if launcher.returncode is not None:
                 raise RuntimeError(f"`caseboard up` failed: {(await launcher.stderr.read()).decode()}")
             await asyncio.sleep(0.02)
@@ -136,7 +137,7 @@ async def new_home() -> AsyncIterator[Path]:
 
 
 @asynccontextmanager
-async def new_stack(workers: int = 1, **settings: object) -> AsyncIterator[Stack]:
+async def new_stack(workers: WorkerCount = "auto", **settings: object) -> AsyncIterator[Stack]:
     async with new_home() as home, stack_on(home, workers, drain_seconds=0, **settings) as stack:
         await stack.warm_up()
         yield stack

@@ -1,21 +1,26 @@
-"""The cases and grading that Caseboard and its peers share. It needs only msgspec, which peers install."""
+"""The cases and grading that Caseboard and its peers share. It needs only what peers install."""
 
-from caseboard.tasks import Case, Json
-from caseboard.tasks.play import chat_messages, judge
+from pathlib import Path
+
+from caseboard.tasks import Case, Task
+from caseboard.tasks.play import judge
 from caseboard.tasks.registry import get_task
+from caseboard.tasks.rulebooks.reader import read_rulebook
+from caseboard.tasks.rulebooks.task import RulebookTask
 from caseboard.tasks.turns import Turn
 
 TASK = get_task("task_2_medium")
+POLICY = Path(__file__).parents[2] / "examples" / "lender" / "policy.yaml"
 CONCURRENCY = 256
 MAX_TOKENS = 1000
 
 
-def messages_of(case: Case) -> list[dict[str, Json]]:
-    return chat_messages(TASK, case)
+def lenders_task() -> RulebookTask:
+    return RulebookTask(read_rulebook(POLICY.read_text()))
 
 
-def score_of(case: Case, reply: str) -> float:
-    return judge(TASK, case, Turn(reply=reply)).grade.score
+def score_of(task: Task, case: Case, reply: str) -> float:
+    return judge(task, case, Turn(reply=reply)).grade.score
 
 
 def large_rulebook(name: str, rules: int = 1999, terms: int = 8) -> str:

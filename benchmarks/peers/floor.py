@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator
 
 import aiohttp
 
-from benchmarks.harness.workload import CONCURRENCY, MAX_TOKENS, messages_of
+from benchmarks.harness.workload import CONCURRENCY, MAX_TOKENS
 from benchmarks.peers.trial import run_trial
-from caseboard.tasks import Case, Json
+from caseboard.tasks import Case, Json, Task
+from caseboard.tasks.play import chat_messages
 
 
 async def call_all(url: str, bodies: Iterator[Json]) -> None:
@@ -20,8 +21,10 @@ async def call_all(url: str, bodies: Iterator[Json]) -> None:
         await asyncio.gather(*(call_in_turn() for _ in range(CONCURRENCY)))
 
 
-def prepare(base_url: str, cases: list[Case]) -> Callable[[], None]:
-    bodies = [{"model": "fake", "messages": messages_of(case), "max_tokens": MAX_TOKENS} for case in cases]
+def prepare(base_url: str, task: Task, cases: list[Case]) -> Callable[[], None]:
+    bodies = [
+        {"model": "fake", "messages": chat_messages(task, case), "max_tokens": MAX_TOKENS} for case in cases
+    ]
     return lambda: asyncio.run(call_all(f"{base_url}/chat/completions", iter(bodies)))
 
 

@@ -16,7 +16,7 @@ from schemathesis.specs.openapi.checks import response_schema_conformance, statu
 
 from caseboard.execution.plan import plan_chunk
 from caseboard.results.leaderboards.building import build_board
-from caseboard.store.boards import claim_lagging_boards
+from caseboard.store.boards import claim_due_boards
 from tests.support.deployment import OPERATOR_KEY
 
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "20"))
@@ -28,9 +28,9 @@ WITH_AN_EMPTY_TENANT = {"check_model", "stream_progress"}
 async def build_boards(database):
     while True:
         async with database.system() as db:
-            builds = await claim_lagging_boards(db)
+            builds = await claim_due_boards(db, None)
         for build in builds:
-            await build_board(database, build.board_id, build.tenant_id)
+            await build_board(database, build.id, build.tenant_id)
         await asyncio.sleep(0.2)
 
 

@@ -12,7 +12,7 @@ from caseboard.store.ids import new_id
 from caseboard.store.locks import Lock
 from caseboard.store.queue import worker_queue
 from caseboard.tenants.spend import lock_spending
-from caseboard_workers.background import AT_ONCE_EACH, Background
+from caseboard_workers.background import AT_ONCE_EACH, Background, Work
 from tests.support.gate import Gate
 from tests.support.tenant import until
 
@@ -24,7 +24,7 @@ async def planned(deployment, tenant, count, model="baseline/naive"):
             await plan_chunk(db, UUID(evaluation_id), 0)
 
 
-async def test_dispatch_sends_a_lease_once_and_a_bounded_number_for_each_tenant(
+async def test_dispatch_sends_a_worker_one_job_and_a_bounded_number_of_each_tenants_leases(
     in_process, provider, monkeypatch
 ):
     monkeypatch.setattr(dispatching, "RUNS_EACH", 3)
@@ -47,7 +47,7 @@ async def test_dispatch_sends_a_lease_once_and_a_bounded_number_for_each_tenant(
         (False, True),
         (True, False),
     ]
-    assert await services.queue.redis.zcard(worker_queue(worker_id)) == len(leases)
+    assert await services.queue.redis.zcard(worker_queue(worker_id)) == 1
 
 
 async def test_a_dispatch_leaves_its_work_to_one_that_is_already_waiting(in_process):
@@ -75,14 +75,13 @@ async def test_a_dispatch_leaves_its_work_to_one_that_is_already_waiting(in_proc
 async def test_work_is_found_in_postgres_when_no_job_ever_arrives(in_process, monkeypatch):
     deployment = await in_process(workers=0)
     tenant = await deployment.tenant()
-    evaluation_id = await tenant.submit("baseline/rules")
+    evaluation_id = await tenant.submit("baseline/rules", tasks=["task_1_easy", "claim_investigation"])
     await deployment.services.queue.redis.flushdb()
 
     async def lose(jobs):
         pass
 
     async def ended():
-        await deployment.rows("UPDATE episodes SET due_at = now() WHERE status = 'submitted'")
         return (await tenant.evaluation(evaluation_id))["status"] == "completed"
 
     monkeypatch.setattr(deployment.services.queue, "send", lose)
@@ -102,9 +101,9 @@ async def test_work_waits_only_behind_its_own_tenant_and_is_held_once():
     async with Background() as background:
         for _ in range(10):
             for number in range(20):
-                background.start(work, number, behind=heavy)
+                background.start(Work(work, number, behind=heavy))
             await asyncio.sleep(0)
-        background.start(work, "light", behind=light)
+        background.start(Work(work, "light", behind=light))
         await until(lambda: done == ["light"])
         opened.set()
         await until(lambda: not background._runs.tasks)

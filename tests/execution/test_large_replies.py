@@ -27,7 +27,7 @@ def record(monkeypatch, owner, name, measure):
 
 async def test_large_replies_are_stored_and_graded_a_few_at_a_time(in_process, provider, monkeypatch):
     monkeypatch.setattr(sizes.groups_within, "__defaults__", (3 * REPLY_BYTES + 10_000,))
-    stored = record(monkeypatch, transitions, "as_records", len)
+    stored = record(monkeypatch, transitions, "as_records", lambda submissions, grades: len(submissions))
     read = record(monkeypatch, grading, "run_slice", lambda tenant_id, judge, episodes: len(episodes))
     answers = right_answers(SEEDS)
     provider.respond = gate = Gate(lambda request: " " * REPLY_BYTES + answers[request.prompt])
@@ -65,18 +65,17 @@ async def test_full_memory_slows_large_replies_and_prompts_and_loses_none(in_pro
 async def test_when_memory_is_full_each_tenant_reads_a_few_replies_and_all_small_ones():
     room, heavy, light = Memory(), new_id(), new_id()
     holds = [*(ReplyHold(heavy) for _ in range(5)), ReplyHold(light), ReplyHold(heavy)]
-    reads = [asyncio.create_task(room.grow(hold, memory.REPLY_BYTES + 1)) for hold in holds[:-1]]
-    reads.append(asyncio.create_task(room.grow(holds[-1], memory.SMALL_REPLY_BYTES)))
-    await asyncio.sleep(0)
-    assert [read.done() for read in reads] == [True, True, False, False, False, True, True]
+    waits = [room.grow(hold, memory.REPLY_BYTES + 1) for hold in holds[:-1]]
+    waits.append(room.grow(holds[-1], memory.SMALL_REPLY_BYTES))
+    assert [wait is None for wait in waits] == [True, True, False, False, False, True, True]
 
     room.release(holds[0])
-    await reads[2]
-    assert not reads[3].done()
+    await waits[2]
+    assert not waits[3].done()
 
     for hold in holds[1:3]:
         room.release(hold)
-    await asyncio.gather(*reads)
+    await asyncio.gather(*waits[3:5])
     for hold in holds:
         room.release(hold)
     assert room.reply_bytes == 0

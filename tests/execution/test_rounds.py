@@ -22,9 +22,9 @@ async def test_a_commit_that_only_seemed_to_fail_loses_and_repeats_nothing(deplo
     database, exchange, rounds = deployment.services.database, Rollout._exchange, []
     system = database.system
 
-    async def counted_exchange(self, db):
+    async def counted_exchange(self, db, finished):
         rounds.append(db)
-        return await exchange(self, db)
+        return await exchange(self, db, finished)
 
     @asynccontextmanager
     async def loses_every_other_answer():
@@ -49,21 +49,23 @@ async def test_a_commit_that_only_seemed_to_fail_loses_and_repeats_nothing(deplo
 async def test_statements_are_spent_on_rounds_and_not_on_episodes(deployment, monkeypatch):
     exchange, rounds, statements = Rollout._exchange, [], []
 
-    async def counted_exchange(self, db):
+    async def counted_exchange(self, db, finished):
         made = []
         event.listen(
             db.connection.sync_connection, "before_cursor_execute", lambda *args: made.append(args[2])
         )
-        rounds.append(await exchange(self, db))
+        done = await exchange(self, db, finished)
+        rounds.append(finished)
         statements.append(len(made))
-        return rounds[-1]
+        return done
 
     monkeypatch.setattr(Rollout, "_exchange", counted_exchange)
 
     await (await deployment.tenant()).evaluate("baseline/naive", seeds=2000)
 
-    assert max(statements) <= 9
-    assert max(len(each.finished) for each in rounds) == 128
+    # Those are all that grading takes, too.
+    assert max(statements) <= 12
+    assert max(len(each) for each in rounds) == 128
 
 
 async def test_stopping_outlasts_a_swallowed_cancel():

@@ -1,11 +1,12 @@
-"""A task's code may be as slow as it likes: it holds no transaction, and delays only its own tenant."""
+"""A plug-in's code may be as slow as it likes: it holds no transaction, and delays only its own tenant."""
 
 import threading
 
 import pytest
 
 from caseboard.execution import holding
-from caseboard.tasks.registry import get_task
+from caseboard.suites import cases
+from caseboard.tasks.registry import built_in_ids, get_task
 from tests.support.tenant import until
 
 SLOW_TASK = "task_2_medium"
@@ -30,6 +31,7 @@ class Blocker:
 @pytest.fixture
 def block(monkeypatch):
     blockers = []
+    monkeypatch.setattr(cases, "built_in_ids", lambda: built_in_ids() - {SLOW_TASK})
     monkeypatch.setattr(holding, "RENEW_SECONDS", 0.02)
     yield lambda method: blockers.append(Blocker(monkeypatch, method)) or blockers[-1]
     for blocker in blockers:

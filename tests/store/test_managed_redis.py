@@ -19,7 +19,7 @@ from tests.support.in_process import running_here
 from tests.support.tenant import until
 
 pytestmark = pytest.mark.system
-ADVISED_RULES = "+@all -@dangerous ~caseboard:* ~arq:*"
+ADVISED_RULES = "+@all -@dangerous +info ~caseboard:* ~arq:*"
 
 
 @asynccontextmanager
@@ -72,7 +72,7 @@ async def test_the_advised_rules_allow_everything_that_is_needed(databases, tmp_
     [
         ({"cluster": True}, "cluster mode"),
         ({"rules": "+@all ~caseboard:*"}, "~arq:"),
-        ({"rules": "+@all -@blocking ~*"}, "blpop"),
+        ({"rules": "+@all -@dangerous ~caseboard:* ~arq:*"}, "'info' command"),
         ({"rules": "+@all -@transaction ~*"}, "refused a command"),
         ({"password": "wrong"}, "password"),
     ],

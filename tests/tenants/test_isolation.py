@@ -11,7 +11,7 @@ from caseboard.store.tables import metadata
 from tests.support.tenant import until
 
 # Only workers, the operator and public pages use these. A tenant's transaction cannot read them at all.
-SERVICE_TABLES = {"approved_endpoints", "call_totals", "hosted_mark", "open_calls", "workers"}
+SERVICE_TABLES = {"approved_endpoints", "call_totals", "hosted_mark", "workers"}
 OWNER = {
     name: table.info.get("tenant_column", "tenant_id")
     for name, table in metadata.tables.items()
@@ -79,6 +79,23 @@ async def noted_request(shared, busy):
     )
 
 
+@pytest.fixture
+async def follow_up(shared, busy):
+    """A note lasts only until a worker takes it, which none can while it is locked."""
+    async with shared.services.database.system() as holder:
+
+        async def is_held():
+            await shared.rows(
+                "INSERT INTO follow_ups (tenant_id, evaluation_id) VALUES (:id, :id)", id=busy.tenant_id
+            )
+            return await holder.rows(
+                "SELECT id FROM follow_ups WHERE evaluation_id = :id FOR UPDATE", id=busy.tenant_id
+            )
+
+        await until(is_held)
+        yield
+
+
 async def holdings(db, tenant_id):
     """The tables in which a query sees rows of this tenant."""
     seen = "SELECT EXISTS (SELECT FROM {} WHERE {} = :id)"
@@ -86,7 +103,7 @@ async def holdings(db, tenant_id):
 
 
 async def test_row_security_alone_stops_a_query_with_no_tenant_filter(
-    shared, tenant, busy, repricing_due, reread_grade, noted_request
+    shared, tenant, busy, repricing_due, reread_grade, noted_request, follow_up
 ):
     database = shared.services.database
     async with database.tenant(busy.tenant_id) as db:
@@ -131,9 +148,6 @@ async def test_deleting_a_tenant_leaves_nothing_and_touches_no_other(shared, ten
     traces = f"{busy.tenant_id}|{busy.tenant.name}|{busy.mark}|{busy.evaluation_id}"
     async with shared.services.database.system() as db:
         assert await holdings(db, busy.tenant_id) == set()
-        assert (
-            await db.values("SELECT id FROM open_calls WHERE lease_id NOT IN (SELECT id FROM leases)") == []
-        )
         mention = "SELECT to_jsonb(t) ->> 'action' FROM {} AS t WHERE CAST(t AS text) ~ :traces"
         left = {name: await db.values(mention.format(name), traces=traces) for name in metadata.tables}
     assert {name: set(rows) for name, rows in left.items() if rows} == {

@@ -8,6 +8,7 @@ import pytest
 
 from caseboard import __version__
 from caseboard.admin.rotation import review_secrets
+from caseboard.execution.leases import end_lease
 from caseboard.tasks.registry import get_task
 from caseboard_migrations.upgrade import upgrade
 from tests.support.agents import answer, next_step, open_session
@@ -106,3 +107,37 @@ async def test_a_releases_dump_upgrades_and_keeps_every_result(databases, tmp_pa
         board = await tenant.read(path)
         current = {task_id: get_task(task_id).grader_version for task_id in boards[path]["grader_versions"]}
         assert (board["regrade_due"], board["grader_versions"]) == ([], current)
+
+
+async def test_what_a_killed_worker_held_is_charged_and_freed_after_the_upgrade(databases, tmp_path):
+    url = await databases.create(template="template0")
+    facts, connection = json.loads(unpack("0.2.0.json")), await asyncpg.connect(url)
+    await connection.execute(unpack("0.2.0.sql"))
+    episode_id = await connection.fetchval(
+        """
+        WITH held AS (
+            UPDATE public.episodes SET status = 'running', holder_id = run_id, due_at = NULL
+            WHERE id = (SELECT id FROM public.episodes WHERE status = 'pending' LIMIT 1) RETURNING *
+        ), lease AS (
+            INSERT INTO public.batches (id, tenant_id, run_id, worker_id, limits, slots, expires_at)
+            SELECT run_id, tenant_id, run_id, run_id, '{}', 1, now() FROM held
+        )
+        INSERT INTO public.open_calls SELECT id, run_id, id, 1234 FROM held RETURNING episode_id
+        """
+    )
+    await connection.close()
+
+    settings = {"database_url": url, "encryption_key": facts["encryption_key"]}
+    async with databases.deployment(tmp_path, **settings) as deployment:
+        await upgrade(deployment.services)
+        async with deployment.services.database.system() as db:
+            await end_lease(db, await db.value("SELECT id FROM leases"), crashed=True)
+
+        [left] = await deployment.rows(
+            """
+            SELECT status, crashes, code, f.cost_microusd FROM episodes AS e
+            JOIN failed_calls AS f ON f.episode_id = e.id WHERE e.id = :id AND unconfirmed
+            """,
+            id=episode_id,
+        )
+    assert tuple(left) == ("pending", 1, "worker_lost", 1234)

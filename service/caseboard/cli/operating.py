@@ -1,8 +1,9 @@
 """The commands that run the service. They import it only when called, so that `--help` stays quick."""
 
 import os
+import sys
 from pathlib import Path
-from typing import NoReturn
+from typing import Literal, NoReturn
 
 from caseboard.cli import shared_options
 from caseboard.errors import Conflict, Invalid
@@ -12,9 +13,10 @@ if SERVICE_RUNS_HERE:
     from caseboard.local import parts
     from caseboard.local.home import claim_or_find, default_home, home_in_use, open_lock, prepare_home
     from caseboard.local.on_demand import on_demand_stack_runs
+    from caseboard.local.workers import count_workers, run_workers
 
 
-def up(*, port: int | None = None, workers: int | None = None) -> None:
+def up(*, port: int | None = None, workers: int | Literal["auto"] = "auto") -> None:
     """Run the whole service on this machine: Postgres, Redis, the API and workers.
 
     Parameters
@@ -22,7 +24,7 @@ def up(*, port: int | None = None, workers: int | None = None) -> None:
     port
         The API's port, or 0 for any free one. Default: CASEBOARD_PORT, else 7860.
     workers
-        How many worker processes to run. Default: one fewer than the cores, from 1 to 4.
+        How many worker processes to run. With auto, one for each core, up to 8.
     """
     require_service_platform()
     from caseboard.local.stack import report, running_stack, stop_on_signals
@@ -54,10 +56,19 @@ def serve() -> None:
     _become(parts.API)
 
 
-def worker() -> None:
-    """Run one worker alone, on CASEBOARD_DATABASE_URL and CASEBOARD_REDIS_URL."""
+def worker(*, workers: int | Literal["auto"] = 1) -> None:
+    """Run workers alone, on CASEBOARD_DATABASE_URL and CASEBOARD_REDIS_URL.
+
+    Parameters
+    ----------
+    workers
+        How many worker processes to run. With auto, one for each core, up to 8.
+    """
     require_service_platform()
-    _become(parts.WORKER)
+    if (count := count_workers(workers)) == 1:
+        _become(parts.WORKER)
+    _refuse_home()
+    sys.exit(run_workers(count))
 
 
 def migrate() -> None:
@@ -73,8 +84,12 @@ def _used_by_a_command(home: Path) -> Conflict:
     )
 
 
-def _become(module: str) -> NoReturn:
+def _refuse_home() -> None:
     if shared_options.home.get():
         raise Invalid("This command takes no --home. It uses CASEBOARD_DATABASE_URL and CASEBOARD_REDIS_URL.")
+
+
+def _become(module: str) -> NoReturn:
+    _refuse_home()
     command = parts.module_command(module)
     os.execv(command[0], command)

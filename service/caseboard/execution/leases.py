@@ -123,15 +123,15 @@ async def claim_episodes(
     return [Claimed(*row) for row in rows]
 
 
-async def claim_suspects(db: Transaction, lease: Lease) -> list[Claimed]:
-    """For a lease that holds nothing else."""
+async def claim_suspects(db: Transaction, lease: Lease, kept: Collection[UUID]) -> list[Claimed]:
+    """For a lease that has nothing else to play."""
     fewest = await db.value(
-        f"SELECT min(crashes) FROM episodes WHERE {_FREE}", id=lease.id, run_id=lease.run_id, kept=[]
+        f"SELECT min(crashes) FROM episodes WHERE {_FREE}", id=lease.id, run_id=lease.run_id, kept=list(kept)
     )
     if fewest is None:
         return []
     count = {SUSPECT_CRASHES: 64, SUSPECT_CRASHES + 1: 8}.get(fewest, 1)
-    return await claim_episodes(db, lease, (), count, crashes=range(fewest, fewest + 1))
+    return await claim_episodes(db, lease, kept, count, crashes=range(fewest, fewest + 1))
 
 
 async def release_episodes(

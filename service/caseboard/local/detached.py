@@ -10,13 +10,18 @@ from pathlib import Path
 from caseboard.errors import CaseboardError
 from caseboard.local.home import open_lock, try_lock
 from caseboard.local.stack import running_stack, stop_on_signals
+from caseboard.local.workers import usable_cores
+
+_MOST_WORKERS = 4
 
 
 def supervise(home: Path) -> None:
     with stop_on_signals(), open_lock(home, "detached") as alive, open_lock(home, "users") as users:
         fcntl.flock(alive, fcntl.LOCK_EX)
+        # A command waits for this start, so a core is left for the API to load on.
+        workers = max(1, min(usable_cores() - 1, _MOST_WORKERS))
         try:
-            with running_stack(home, host="127.0.0.1", port=0) as stack:
+            with running_stack(home, host="127.0.0.1", port=0, workers=workers) as stack:
                 _answer(home, server=stack.server)
                 stack.supervise(until=lambda: try_lock(users))
         except CaseboardError as error:

@@ -14,14 +14,13 @@ from caseboard.local.child import START_SECONDS, Child, clear_orphans, stop_toge
 from caseboard.local.home import ServerInfo, announce, home_secrets
 from caseboard.local.parts import MIGRATIONS, WORKER, Api, free_port, module_command, own_url
 from caseboard.local.servers import Servers
+from caseboard.local.workers import STEADY_SECONDS, WorkerCount, count_workers
 from caseboard.settings import load_settings
 from caseboard.variables import PREFIX
 
-MOST_WORKERS = 16  # With the API, their pools fill the embedded Postgres' connections.
 _WATCH_SECONDS = 0.05
 _EXIT_SECONDS = 30  # Allowed on top of the drain.
 _LONGEST_PAUSE_SECONDS = 10
-_STEADY_SECONDS = 30
 
 
 class Stack(NamedTuple):
@@ -39,10 +38,10 @@ class Stack(NamedTuple):
 
 @contextmanager
 def running_stack(
-    home: Path, *, host: str | None = None, port: int | None = None, workers: int | None = None
+    home: Path, *, host: str | None = None, port: int | None = None, workers: WorkerCount = "auto"
 ) -> Iterator[Stack]:
     """Ready and announced on entry. The caller holds the `stack` lock of this prepared home."""
-    workers = _checked_workers(workers)
+    workers = count_workers(workers)
     if port is not None and not 0 <= port <= 65535:
         raise Invalid(f"--port must be from 0 to 65535, not {port}.", field="port")
     settings = load_settings(
@@ -125,7 +124,7 @@ class _Keeper:
         if self._part.running:
             self._part.rotate_log()
         elif self._due is None:
-            if now - self._launched > _STEADY_SECONDS:
+            if now - self._launched > STEADY_SECONDS:
                 self._pause = 0
             self._due = now + self._pause
             self._pause = min(2 * self._pause or 0.5, _LONGEST_PAUSE_SECONDS)
@@ -138,14 +137,6 @@ class _Keeper:
                 self._part.launch()
             except OSError as error:
                 report(f"Cannot start {self._part.name}: {error}")
-
-
-def _checked_workers(workers: int | None) -> int:
-    if workers is None:
-        return max(1, min(4, (os.cpu_count() or 1) - 1))
-    if not 1 <= workers <= MOST_WORKERS:
-        raise Invalid(f"--workers must be from 1 to {MOST_WORKERS}, not {workers}.", field="workers")
-    return workers
 
 
 def _workers(home: Path, count: int, environment: Mapping[str, str]) -> list[Child]:

@@ -3,7 +3,7 @@
 import heapq
 import time
 from collections import deque
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from uuid import UUID
 
@@ -58,21 +58,20 @@ class ClaimedEpisodes:
     _last_claimed: UUID | None = None
     _claim_at: float = 0
 
-    async def claim(self, db: Transaction, slots: int, leaving: Collection[UUID]) -> list[ActiveEpisode]:
+    async def claim(self, db: Transaction, slots: int, leaving: int) -> list[ActiveEpisode]:
         """Top up to twice the slots, so that a free slot never waits. `add` them after the commit."""
-        staying = len(self.held) - len(leaving)
+        staying = len(self.held) - leaving
         wanted = 2 * slots - staying + min(len(self._delayed), _SPARE_FOR_RETRIES)
         if staying and (2 * wanted < slots or time.monotonic() < self._claim_at or self._has_suspects()):
             return []
-        rows = await claim_episodes(
-            db, self.lease, self.held.keys() - leaving, wanted, after=self._last_claimed
-        )
+        # Those that are leaving are kept too, since one that failed is still `pending` at this point.
+        rows = await claim_episodes(db, self.lease, self.held, wanted, after=self._last_claimed)
         if len(rows) == wanted:
             self._last_claimed = rows[-1].id
         else:
             self._last_claimed, self._claim_at = None, time.monotonic() + CLAIM_AGAIN_SECONDS
         if not rows and not staying:
-            rows = await claim_suspects(db, self.lease)
+            rows = await claim_suspects(db, self.lease, self.held)
         return [
             ActiveEpisode(
                 row.id,

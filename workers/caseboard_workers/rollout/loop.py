@@ -181,14 +181,12 @@ class Rollout:
             still_open = await open_calls(db, lease)
             unstored = [each for each in finished if each.episode.id in still_open]
         stored = await self._store(db, unstored)
-        faults = self._faults + [each.fault for each in finished if each.fault]
-        leaving = {each.episode.id for each in finished if each.again_after_seconds is None}
-        leaving.update(fault.episode_id for fault in faults)
         new = []
         if closing:
             attempts = {episode.id: episode.attempts for episode in claimed.waiting()}
-            await release_episodes(db, lease, claimed.held.keys() - leaving - attempts.keys(), attempts)
+            await release_episodes(db, lease, claimed.held.keys() - attempts.keys(), attempts)
         else:
+            leaving = len(self._faults) + sum(each.again_after_seconds is None for each in finished)
             new = await claimed.claim(db, slots, leaving)
 
         await lock_spending(db, lease.tenant_id)
@@ -196,7 +194,7 @@ class Rollout:
         if finished:
             replied = any(each.call.submission for each in finished)
             await settle(db, lease.account, [each.call.bill for each in unstored], replied=replied)
-        await mark_errored(db, faults)
+        await mark_errored(db, self._faults + [each.fault for each in finished if each.fault])
         # A retired lease's failures may come from a key that has since been replaced.
         if pause and slots:
             await pause_failing_run(db, lease, *pause)
