@@ -7,6 +7,7 @@ import pytest
 from caseboard.execution import holding
 from caseboard.suites import cases
 from caseboard.tasks.registry import built_in_ids, get_task
+from caseboard.tasks.shown_fields import sample_contexts
 from tests.support.tenant import until
 
 SLOW_TASK = "task_2_medium"
@@ -17,6 +18,8 @@ class Blocker:
 
     def __init__(self, monkeypatch, method):
         task = get_task(SLOW_TASK)
+        # The first submission would otherwise work these out, and be blocked itself.
+        sample_contexts(task)
         self.calls, self.opened, original = 0, threading.Event(), getattr(task, method)
 
         def blocked(*arguments):
