@@ -40,6 +40,7 @@ def upgrade() -> None:
         """
     )
 
+    op.add_column("boards", sa.Column("held_until", sa.DateTime(timezone=True)))
     # Null now asks for a build.
     op.execute("UPDATE boards SET asked_at = read_at WHERE asked_at IS NULL")
     op.create_index(

@@ -13,6 +13,7 @@ from caseboard.store.rows import EvaluationRow
 WATCHED_SECONDS = 10
 """For this long after a read, workers keep a board fresh."""
 REBUILD_SECONDS = 0.45
+_HELD = "now() + interval '3 s'"
 
 CURRENT_VERSION = """
     CASE WHEN b.public
@@ -123,12 +124,12 @@ async def outdate_all_boards(db: Transaction) -> None:
 
 
 async def claim_due_boards(db: Transaction, tenant_id: UUID | None) -> Sequence[AnyRow]:
-    """Claims those that are wanted, and watched ones that are behind and that nobody has just taken up."""
+    """Claims those that are wanted, and watched ones that are behind, unless a worker is building them."""
     return await db.rows(
         f"""
-        UPDATE boards SET asked_at = now() WHERE id IN (
+        UPDATE boards SET asked_at = now(), held_until = {_HELD} WHERE id IN (
             SELECT id FROM boards AS b
-            WHERE {OF_THE_JOBS_TENANT} AND (
+            WHERE {OF_THE_JOBS_TENANT} AND coalesce(held_until < now(), true) AND (
                 asked_at IS NULL OR (
                     read_at > now() - interval '{WATCHED_SECONDS} s'
                     AND asked_at < now() - interval '{REBUILD_SECONDS} s'
@@ -141,6 +142,19 @@ async def claim_due_boards(db: Transaction, tenant_id: UUID | None) -> Sequence[
         """,
         tenant_id=tenant_id,
     )
+
+
+async def hold_board(db: Transaction, board_id: UUID) -> None:
+    """Renews a claim, so that no other worker repeats a long build."""
+    await db.execute(f"UPDATE boards SET held_until = {_HELD} WHERE id = :id", id=board_id)
+
+
+async def release_board(db: Transaction, board_id: UUID) -> None:
+    board = await db.first(
+        "UPDATE boards SET held_until = NULL WHERE id = :id RETURNING tenant_id, asked_at", id=board_id
+    )
+    if board and board.asked_at is None:
+        db.enqueue(BuildBoards(board.tenant_id))
 
 
 async def forget_new_grades(db: Transaction) -> None:

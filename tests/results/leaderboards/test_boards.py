@@ -210,10 +210,12 @@ async def test_the_rows_of_a_board_share_their_statements_and_an_ungraded_row_ru
     async with shared.services.database.system() as db:
         scopes = await find_scopes(db, tenant.id, UUID(evaluation_id))
         event.listen(db.connection.sync_connection, "before_execute", lambda _, s, *__: statements.append(s))
-        for scope in scopes:
+        for _ in range(3):
             parts = read_parts(stored_parts, None)
-            cases[scope.name] = sum(each.cases for each in await tally(db, scope, parts))
-            await served_models(db, scope, parts)
+            for scope, tallies in zip(scopes, await tally(db, scopes, parts), strict=True):
+                cases[scope.name] = sum(each.cases for each in tallies)
+            await served_models(db, scopes, parts)
+        await tally(db, [scope for scope in scopes if scope.name == "absent"], parts)
 
     assert cases == {"absent": 0, "first": 2, "second": 2, "third": 2}
     assert sorted(Counter(map(id, statements)).values()) == [3, 3]

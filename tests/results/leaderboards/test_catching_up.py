@@ -32,7 +32,7 @@ class Follower:
         self._whole_suite, self.sums, self.afresh, self._tallied = whole_suite, Sums(), [], []
         tally = catching_up.tally
         monkeypatch.setattr(
-            catching_up, "tally", lambda *given: self._tallied.append(given[1]) or tally(*given)
+            catching_up, "tally", lambda *given: self._tallied.extend(given[1]) or tally(*given)
         )
 
     async def follow(self):

@@ -76,7 +76,8 @@ async def _describe(database: Database, tenant_id: UUID, found: _Found) -> Histo
     for run in reversed(found.runs[:MAX_POINTS]):
         scope = msgspec.convert(columns_of(run), ResultScope)
         async with database.tenant(tenant_id, snapshot=True) as db:
-            tallies, served = await tally(db, scope, parts, terms), await served_models(db, scope, parts)
+            [tallies] = await tally(db, [scope], parts, terms)
+            [served] = await served_models(db, [scope], parts)
         graders = newest_graders([tallies])
         point = HistoryPoint(
             evaluation_id=run.evaluation_id,

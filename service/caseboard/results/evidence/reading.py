@@ -6,10 +6,10 @@ from uuid import UUID
 
 from msgspec import Struct
 from msgspec.structs import replace
-from sqlalchemy import Subquery, Text, cast, func, select
+from sqlalchemy import ARRAY, Subquery, Text, Uuid, any_, cast, func, literal, select
 
 from caseboard.results.evidence.probes import read_probes
-from caseboard.results.evidence.scope import ResultScope, beyond_episodes, counted_episodes
+from caseboard.results.evidence.scope import ResultScope, beyond_episodes, counted_episodes, reused_by
 from caseboard.results.evidence.selection import Selection, Subject
 from caseboard.results.evidence.served import served_among, served_since
 from caseboard.schemas.analysis import Side
@@ -80,7 +80,11 @@ async def other_runs(
         return None
     last = last_served(served)
     every = served_by(last.name if last else None, counted_episodes(revision, parts))
-    return await _count_runs(db, without(every, counted_episodes(run, parts)))
+    # Naming the other runs spares reading this one's episodes.
+    played = "SELECT id FROM runs WHERE revision_id = :revision_id AND id <> :id AND changes > 0"
+    run_ids = await db.values(played, revision_id=run.revision_id, id=run.id)
+    theirs = select(every).where(every.c.run_id == any_(literal(run_ids, ARRAY(Uuid)))).subquery()
+    return await _count_runs(db, without(theirs, reused_by(run, parts)))
 
 
 async def earlier_results_from(db: Transaction, evidence: Evidence, evaluation_id: UUID) -> datetime | None:

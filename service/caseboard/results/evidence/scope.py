@@ -1,15 +1,28 @@
 """Which episodes count for one row of a board. Everything that reports on scores starts from here."""
 
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 from uuid import UUID
 
 from msgspec import Struct
-from sqlalchemy import BindParameter, ColumnElement, Subquery, bindparam, exists, func, select, union_all
+from sqlalchemy import (
+    ARRAY,
+    ColumnElement,
+    Select,
+    Subquery,
+    Uuid,
+    any_,
+    bindparam,
+    exists,
+    func,
+    select,
+    union_all,
+)
 
 from caseboard.evaluations.queries import find_runs
 from caseboard.models.queries import source_of
-from caseboard.store.database import Transaction
+from caseboard.store.database import AnyRow, Transaction
 from caseboard.store.deleted import find_deleted_runs, kept
 from caseboard.store.kin import KIN_SQL
 from caseboard.store.tables.episodes import episodes, reused_episodes
@@ -18,7 +31,11 @@ from caseboard.store.tables.models import model_revisions
 from caseboard.store.tables.tenants import tenants
 from caseboard.suites.parts import SuitePart, within
 
+AnySelect = Select[*tuple[Any, ...]]
+
 KEPT_STATEMENTS = 32
+_SCOPES_AT_ONCE = 10
+"""An evaluation's models share each page of episodes, so they are read together. More would spill to disk."""
 
 
 class ScopeKind(Struct, frozen=True):
@@ -120,7 +137,9 @@ async def count_tried(db: Transaction, tenant_id: UUID, parts: Sequence[SuitePar
 
 def counted_episodes(scope: ResultScope, parts: Sequence[SuitePart]) -> Subquery:
     """Its graded episodes on these cases, each once. Callers keep to one grader version for each task."""
-    return _counted(scope.id, scope.kind, parts)
+    return union_all(
+        *(each.where(owner == scope.id) for owner, each in _counted(scope.kind, parts))
+    ).subquery()
 
 
 def beyond_episodes(revision: ResultScope, parts: Sequence[SuitePart]) -> Subquery:
@@ -134,17 +153,43 @@ def beyond_episodes(revision: ResultScope, parts: Sequence[SuitePart]) -> Subque
     )
 
 
+def reused_by(run: ResultScope, parts: Sequence[SuitePart]) -> Subquery:
+    """Selects those of a run's episodes that other runs played."""
+    _, (owner, reused) = _counted(run.kind, parts)
+    return reused.where(owner == run.id).subquery()
+
+
 def counted_episodes_of_any(kind: ScopeKind, parts: Sequence[SuitePart]) -> Subquery:
-    """For a statement that is kept, and run for each row of a board with its `scope_id`.
+    """Selects several scopes' episodes, each with its `scope_id`, for a statement that `read_each` runs.
 
-    Building one takes the event loop several times as long as running it.
+    Keep that statement: building one takes the event loop several times as long as running it.
     """
-    return _counted(bindparam("scope_id", type_=episodes.c.run_id.type), kind, parts)
+    wanted = any_(bindparam("scope_ids", type_=ARRAY(Uuid)))
+    return union_all(
+        *(
+            each.add_columns(owner.label("scope_id")).where(owner == wanted)
+            for owner, each in _counted(kind, parts)
+        )
+    ).subquery()
 
 
-def _counted(scope_id: UUID | BindParameter[Any], kind: ScopeKind, parts: Sequence[SuitePart]) -> Subquery:
+async def read_each(
+    db: Transaction, scopes: Sequence[ResultScope], statement_for: Callable[[ScopeKind], AnySelect]
+) -> list[list[AnyRow]]:
+    """Gives each scope's rows of a statement that has a `scope_id`. One with no results has none."""
+    by_kind, rows = defaultdict(list), defaultdict(list)
+    for scope in sorted({scope for scope in scopes if scope.changes}, key=lambda scope: scope.id):
+        by_kind[scope.kind].append(scope.id)
+    for kind, ids in by_kind.items():
+        for start in range(0, len(ids), _SCOPES_AT_ONCE):
+            for row in await db.rows(statement_for(kind), scope_ids=ids[start : start + _SCOPES_AT_ONCE]):
+                rows[row.scope_id].append(row)
+    return [rows[scope.id] for scope in scopes]
+
+
+def _counted(kind: ScopeKind, parts: Sequence[SuitePart]) -> list[tuple[ColumnElement[UUID], AnySelect]]:
+    """Gives each source of episodes, after the column that names the scope that they count for."""
     graded = select(episodes).where(episodes.c.status == "graded", within(episodes, parts))
     if not kind.is_run:
-        return graded.where(episodes.c.revision_id == scope_id, kept(kind.deleted_runs)).subquery()
-    reused = graded.join(reused_episodes).where(reused_episodes.c.run_id == scope_id)
-    return union_all(graded.where(episodes.c.run_id == scope_id), reused).subquery()
+        return [(episodes.c.revision_id, graded.where(kept(kind.deleted_runs)))]
+    return [(episodes.c.run_id, graded), (reused_episodes.c.run_id, graded.join(reused_episodes))]

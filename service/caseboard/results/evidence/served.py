@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from msgspec.structs import replace
-from sqlalchemy import Label, Select, Subquery, func, select
+from sqlalchemy import ColumnElement, Label, Select, Subquery, func, select
 
 from caseboard.models.served import latest_served
 from caseboard.results.evidence.scope import (
@@ -13,24 +13,32 @@ from caseboard.results.evidence.scope import (
     ResultScope,
     ScopeKind,
     counted_episodes_of_any,
+    read_each,
 )
 from caseboard.schemas.served import ServedModel, last_served
-from caseboard.store.database import Transaction
+from caseboard.store.database import AnyRow, Transaction
 from caseboard.suites.parts import SuitePart
 
 MAX_SERVED = 20
 """Of a server that names more, the commonest are kept."""
 
 
-async def served_models(db: Transaction, scope: ResultScope, parts: Sequence[SuitePart]) -> list[ServedModel]:
-    """Oldest first. Episodes whose replies named no model are in none."""
-    if not (scope.is_endpoint and scope.changes):
-        return []
-    return await db.rows_as(ServedModel, _served_to_any(scope.kind, tuple(parts)), scope_id=scope.id)
+async def served_models(
+    db: Transaction, scopes: Sequence[ResultScope], parts: Sequence[SuitePart]
+) -> list[list[ServedModel]]:
+    """Gives each scope's, oldest first. Episodes whose replies named no model are in none."""
+    named = [scope for scope in scopes if scope.is_endpoint]
+    rows = await read_each(db, named, lambda kind: _served_to_any(kind, tuple(parts)))
+    found = dict(zip(named, rows, strict=True))
+    return [[read_served(row) for row in found.get(scope, ())] for scope in scopes]
 
 
 async def served_among(db: Transaction, counted: Subquery) -> list[ServedModel]:
     return await db.rows_as(ServedModel, _served(counted))
+
+
+def read_served(row: AnyRow) -> ServedModel:
+    return ServedModel(name=row.name, episodes=row.episodes, first_at=row.first_at, last_at=row.last_at)
 
 
 async def served_since(
@@ -70,17 +78,17 @@ def add_served(known: Sequence[ServedModel], more: Sequence[ServedModel]) -> lis
 
 @lru_cache(KEPT_STATEMENTS)
 def _served_to_any(kind: ScopeKind, parts: tuple[SuitePart, ...]) -> Select[*tuple[Any, ...]]:
-    return _served(counted_episodes_of_any(kind, parts))
+    counted = counted_episodes_of_any(kind, parts)
+    return _served(counted, counted.c.scope_id)
 
 
-def _served(counted: Subquery) -> Select[*tuple[Any, ...]]:
-    episode = counted.c
-    commonest = (
-        select(*served_columns(counted))
-        .where(episode.served_by.is_not(None))
-        .group_by(episode.served_by)
-        .order_by(func.count().desc(), episode.served_by)
-        .limit(MAX_SERVED)
+def _served(counted: Subquery, *by: ColumnElement[Any]) -> Select[*tuple[Any, ...]]:
+    name = counted.c.served_by
+    place = func.row_number().over(partition_by=by or None, order_by=(func.count().desc(), name))
+    named = (
+        select(*by, *served_columns(counted), place.label("place"))
+        .where(name.is_not(None))
+        .group_by(*by, name)
         .subquery()
     )
-    return select(commonest).order_by(commonest.c.first_at, commonest.c.name)
+    return select(named).where(named.c.place <= MAX_SERVED).order_by(named.c.first_at, named.c.name)

@@ -1,8 +1,9 @@
-"""Builds a board's snapshot, in a worker. Building one twice at once is harmless: the later start wins."""
+"""Builds a board's snapshot, in a worker. Of two builds that overlap, the later start wins."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from uuid import UUID
 
 import msgspec
@@ -11,6 +12,7 @@ from msgspec.structs import replace
 
 from caseboard.concurrency.threads import in_thread
 from caseboard.errors import CaseboardError
+from caseboard.execution.holding import holding
 from caseboard.results.evidence.probes import read_probes
 from caseboard.results.evidence.reading import other_runs
 from caseboard.results.evidence.scope import (
@@ -31,7 +33,7 @@ from caseboard.results.probes.outcomes import renew_outcomes
 from caseboard.schemas.leaderboards import Leaderboard, OtherRuns
 from caseboard.schemas.probes import findings_of
 from caseboard.schemas.sharing import PublicLeaderboard
-from caseboard.store.boards import CURRENT_VERSION
+from caseboard.store.boards import CURRENT_VERSION, hold_board, release_board
 from caseboard.store.database import AnyRow, Database, Transaction
 from caseboard.store.statuses import OPEN_SQL
 from caseboard.store.tables.models import model_revisions
@@ -50,15 +52,32 @@ _BOARD = f"""
 """
 
 
+class _Others(Struct, frozen=True):
+    """A row's other runs. They stand until its run or its revision changes."""
+
+    run: ResultScope
+    revision: ResultScope
+    found: OtherRuns | None
+
+
 class BuildCache(Struct):
     """What the last build found."""
 
     sums: Sums = Sums()
     field: Contenders = Contenders()
+    others: list[_Others] = []
 
 
 async def build_board(database: Database, board_id: UUID, tenant_id: UUID) -> bool:
-    """Returns whether its rank ranges are now due for `renew_ranges`."""
+    """Builds a board that this worker has claimed. Returns whether its ranges are due for `renew_ranges`."""
+    async with holding(database, tenant_id, partial(hold_board, board_id=board_id)):
+        ranges_due = await _build(database, board_id, tenant_id)
+    async with database.for_boards_of(tenant_id) as db:
+        await release_board(db, board_id)
+    return ranges_due
+
+
+async def _build(database: Database, board_id: UUID, tenant_id: UUID) -> bool:
     async with database.for_boards_of(tenant_id) as db:
         board = await db.first(_BOARD, id=board_id)
         if board is None or (board.built_for, board.version) == (board.demands, board.current_version):
@@ -86,7 +105,8 @@ async def build_board(database: Database, board_id: UUID, tenant_id: UUID) -> bo
         scopes = [*entrants, *latest]
         if not (board.public or board.latest):
             scopes = await find_scopes(db, board.tenant_id, board.evaluation_id)
-        sums = await catch_up(db, _read_cache(board.build_cache).sums, scopes, parts, terms)
+        known = _read_cache(board.build_cache)
+        sums = await catch_up(db, known.sums, scopes, parts, terms)
         since = {row.scope: await served_since(db, row.scope, row.served) for row in sums.rows if is_open}
         # A tenant's probes are its own, and the served models of a hidden suite are not compared with them.
         served = {row.scope: row.served if is_open else [] for row in sums.rows if not board.public}
@@ -94,7 +114,7 @@ async def build_board(database: Database, board_id: UUID, tenant_id: UUID) -> bo
         tried = await count_tried(db, board.tenant_id, parts) if is_open else len(scopes)
         # Counting them reads every case, which a board that is built twice a second must not.
         is_settled = is_open and board.evaluation_id and not board.live
-        others = await _other_runs(db, board.tenant_id, sums, parts) if is_settled else {}
+        others = await _other_runs(db, board.tenant_id, known.others, sums, parts) if is_settled else []
         # A contest says nothing of one task among several.
         is_contest = board.evaluation_id and len(parts) == len(board.parts)
         stops = await find_stops(db, board.evaluation_id) if is_contest else Stops()
@@ -106,10 +126,11 @@ async def build_board(database: Database, board_id: UUID, tenant_id: UUID) -> bo
     entries = await in_thread(
         lambda: [describe_entry(row.scope, row.tallies, parts, graders, tried) for row in shown]
     )
+    other_runs_of = {each.run: each.found for each in others}
     for row, entry in zip(shown, entries, strict=True):
         # An entrant's own server chooses these names, and could spell a hidden case in them.
         entry.served = row.served if is_open else []
-        entry.served_since, entry.other_runs = since.get(row.scope), others.get(row.scope)
+        entry.served_since, entry.other_runs = since.get(row.scope), other_runs_of.get(row.scope)
         entry.findings = findings_of(probes.get(row.scope, []))
     stops.explain_unranked(entries)
     complete = [row.scope for row, entry in zip(shown, entries, strict=True) if not entry.unranked_reason]
@@ -145,19 +166,22 @@ async def build_board(database: Database, board_id: UUID, tenant_id: UUID) -> bo
         entered = [(entry, entrants[row.scope]) for row, entry in zip(shown, entries, strict=True)]
         reply = publish_board(leaderboard, entered)
     ranges_lag = ranges.field != field
-    await _store(database, board, reply, BuildCache(sums, field), ranges_lag)
+    await _store(database, board, reply, BuildCache(sums, field, others), ranges_lag)
     return ranges_lag and board.ranges_due_at < board.now
 
 
 async def _other_runs(
-    db: Transaction, tenant_id: UUID, sums: Sums, parts: Sequence[SuitePart]
-) -> dict[ResultScope, OtherRuns | None]:
+    db: Transaction, tenant_id: UUID, known: Sequence[_Others], sums: Sums, parts: Sequence[SuitePart]
+) -> list[_Others]:
     rows = {row.scope.revision_id: row for row in sums.rows if row.tallies}
-    found = {}
+    standing, others = {(each.run, each.revision): each for each in known}, []
     for revision in await scopes_of_models(db, tenant_id, model_revisions.c.id.in_(rows)):
         row = rows[revision.revision_id]
-        found[row.scope] = await other_runs(db, row.scope, revision, row.served, parts)
-    return found
+        others.append(
+            standing.get((row.scope, revision))
+            or _Others(row.scope, revision, await other_runs(db, row.scope, revision, row.served, parts))
+        )
+    return others
 
 
 async def _ranges_for(

@@ -66,13 +66,11 @@ async def catch_up(
         if (row := by_identity.get(_identity(scope))) and _can_catch_up(row, scope, notes[scope])
     }
     new = await read_new_results(db, [each for each in moved if each.scope in earlier], parts, terms)
-    rows = [
-        _add(earlier[scope], scope, new.get(scope, NewResults()))
-        if scope in earlier
-        else RowSums(scope, await tally(db, scope, parts, terms), await served_models(db, scope, parts))
-        for scope in scopes
-    ]
-    return Sums(rows, {run.id: run.changes for run in runs})
+    rows = {scope: _add(row, scope, new.get(scope, NewResults())) for scope, row in earlier.items()}
+    afresh = [scope for scope in scopes if scope not in earlier]
+    tallies, served = await tally(db, afresh, parts, terms), await served_models(db, afresh, parts)
+    rows.update(zip(afresh, map(RowSums, afresh, tallies, served), strict=True))
+    return Sums([rows[scope] for scope in scopes], {run.id: run.changes for run in runs})
 
 
 def _identity(scope: ResultScope) -> ResultScope:

@@ -10,7 +10,7 @@ from msgspec import Struct
 from sqlalchemy import Boolean, Integer, Select, Subquery, select, text
 
 from caseboard.results.evidence.scope import KEPT_STATEMENTS, ResultScope
-from caseboard.results.evidence.served import served_columns
+from caseboard.results.evidence.served import read_served, served_columns
 from caseboard.results.leaderboards.tallies import Harms, Tally, critical_harms, read_tally, tallies_of
 from caseboard.schemas.served import ServedModel
 from caseboard.store.database import Transaction, to_json
@@ -97,8 +97,7 @@ async def read_new_results(
         results = found[moved[number].scope]
         (results.after if is_after else results.before).append(read_tally(sums))
     for row in await db.rows(served, **given):
-        model = ServedModel(name=row.name, episodes=row.episodes, first_at=row.first_at, last_at=row.last_at)
-        found[moved[row.row_number].scope].served.append(model)
+        found[moved[row.row_number].scope].served.append(read_served(row))
     return found
 
 

@@ -71,7 +71,7 @@ async def work_out_ranges(
     started, bounds = time.monotonic(), [(1, 1)] * len(field.scopes)
     if len(field.scopes) > 1:
         async with database.for_boards_of(tenant_id) as db:
-            scores = [await case_scores(db, scope, parts, field.graders) for scope in field.scopes]
+            scores = await case_scores(db, field.scopes, parts, field.graders)
         if any([len(task) for task in tasks] != [part.count for part in parts] for tasks in scores):
             return None
         clusters = [part.clusters(part.numbers) for part in parts]

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from functools import lru_cache, reduce
+from functools import lru_cache, partial, reduce
 from operator import add
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -23,7 +23,6 @@ from sqlalchemy import (
     select,
 )
 from sqlalchemy import case as sql_case
-from sqlalchemy.dialects.postgresql import aggregate_order_by
 
 from caseboard.episodes.search_keys import keys_of_filter
 from caseboard.results.evidence.scope import (
@@ -31,6 +30,7 @@ from caseboard.results.evidence.scope import (
     ResultScope,
     ScopeKind,
     counted_episodes_of_any,
+    read_each,
 )
 from caseboard.schemas.episodes import EpisodeFilter
 from caseboard.store.database import Transaction
@@ -75,13 +75,12 @@ class Tally(Struct, array_like=True):
 
 
 async def tally(
-    db: Transaction, scope: ResultScope, parts: Sequence[SuitePart], terms: Terms = _NO_TERMS
-) -> list[Tally]:
-    """Critical errors are counted for the tasks in `terms`."""
-    if not scope.changes:
-        return []
-    statement = _tallies_of_any(scope.kind, tuple(parts), critical_harms(parts, terms))
-    return [read_tally(row) for row in await db.rows(statement, scope_id=scope.id)]
+    db: Transaction, scopes: Sequence[ResultScope], parts: Sequence[SuitePart], terms: Terms = _NO_TERMS
+) -> list[list[Tally]]:
+    """Gives each scope's tallies. Critical errors are counted for the tasks in `terms`."""
+    harms = critical_harms(parts, terms)
+    found = await read_each(db, scopes, lambda kind: _tallies_of_any(kind, tuple(parts), harms))
+    return [[read_tally(row[1:]) for row in rows] for rows in found]
 
 
 def critical_harms(parts: Sequence[SuitePart], terms: Terms) -> Harms:
@@ -109,17 +108,19 @@ def add_tallies(tallies: Sequence[Tally], more: Sequence[Tally], *, less: Sequen
 
 @lru_cache(KEPT_STATEMENTS)
 def _tallies_of_any(kind: ScopeKind, parts: tuple[SuitePart, ...], harms: Harms) -> Select[*tuple[Any, ...]]:
-    return tallies_of(counted_episodes_of_any(kind, parts), parts, harms)
+    return tallies_of(counted_episodes_of_any(kind, parts), parts, harms, by=["scope_id"])
 
 
 def tallies_of(
     counted: Subquery, parts: Sequence[SuitePart], harms: Harms, by: Sequence[str] = ()
 ) -> Select[*tuple[Any, ...]]:
     """Rows for `read_tally`, after the columns of `counted` that they are split `by`."""
-    episode = counted.c
+    # Without the offset, Postgres would look a grade up again for each row that it spills to disk.
+    errors = critical_errors_of(counted, parts, harms).label("critical_errors")
+    episode = select(counted, errors).offset(0).subquery().c
     keys = [episode[name] for name in (*by, "case_set_id", "case_number", "grader_version")]
     answers = func.count().filter(episode.outcome == "answered")
-    critical = func.sum(critical_errors_of(counted, parts, harms)) / func.greatest(answers, 1)
+    critical = func.sum(episode.critical_errors) / func.greatest(answers, 1)
     totals = [
         func.coalesce(func.sum(episode.cost_microusd), 0).label("cost_microusd"),
         func.count(episode.cost_microusd).label("priced"),
@@ -216,26 +217,27 @@ def versions_by_task(parts: Sequence[SuitePart], graders: Mapping[int, int]) -> 
 
 
 async def case_scores(
-    db: Transaction, scope: ResultScope, parts: Sequence[SuitePart], graders: Mapping[int, int]
-) -> "list[Floats]":
-    """For each part, the mean score of each case that has one, in the order of the cases."""
+    db: Transaction, scopes: Sequence[ResultScope], parts: Sequence[SuitePart], graders: Mapping[int, int]
+) -> "list[list[Floats]]":
+    """For each scope and each part, the mean score of each case that has one, in the order of the cases."""
     import numpy as np
 
-    scores = []
+    scores: list[list[Floats]] = [[] for _ in scopes]
     for part in parts:
-        means = await db.value(_means(scope.kind, part, graders.get(part.case_set_id)), scope_id=scope.id)
-        scores.append(np.array(means or [], dtype=np.float64))
+        found = await read_each(db, scopes, partial(_scores, part, graders.get(part.case_set_id)))
+        for of_scope, rows in zip(scores, found, strict=True):
+            _, numbers, each = rows[0] if rows else (None, [], [])
+            # Postgres takes several times as long to group and sort them.
+            _, case = np.unique(np.array(numbers, dtype=np.int64), return_inverse=True)
+            of_scope.append(np.bincount(case, weights=each) / np.bincount(case))
     return scores
 
 
 @lru_cache(KEPT_STATEMENTS)
-def _means(kind: ScopeKind, part: SuitePart, grader_version: int | None) -> Select[Any]:
+def _scores(part: SuitePart, grader_version: int | None, kind: ScopeKind) -> Select[*tuple[Any, ...]]:
     episode = counted_episodes_of_any(kind, [part]).c
-    case = (
-        select(episode.case_number, func.avg(episode.score).label("score"))
+    return (
+        select(episode.scope_id, func.array_agg(episode.case_number), func.array_agg(episode.score))
         .where(episode.grader_version == grader_version)
-        .group_by(episode.case_number)
-        .subquery()
-        .c
+        .group_by(episode.scope_id)
     )
-    return select(func.array_agg(aggregate_order_by(case.score, case.case_number)))

@@ -163,12 +163,12 @@ async def read_entries(
 ) -> Callable[[], list[Entry]]:
     """Ranks the selection's subjects afresh, so that the board agrees with the memo's other figures."""
     parts, scopes = selection.parts, [subject.scope for subject in selection.subjects]
-    tallies = [await tally(db, scope, parts, terms) for scope in scopes]
-    served = [await served_models(db, scope, parts) for scope in scopes]
+    tallies = await tally(db, scopes, parts, terms)
+    served = await served_models(db, scopes, parts)
     since = [await served_since(db, *pair) for pair in zip(scopes, served, strict=True)]
     probes = await read_probes(db, dict(zip(scopes, served, strict=True)), parts)
     graders = newest_graders(tallies)
-    scores = [await case_scores(db, scope, parts, graders) for scope in scopes]
+    scores = await case_scores(db, scopes, parts, graders)
 
     def work_out() -> list[Entry]:
         entries = [

@@ -156,5 +156,5 @@ async def _read(db: Transaction, probed: ProbedRun) -> Callable[[], Outcome]:
     probe = await read_probe(db, await find_any_evaluation(db, probed.evaluation_id))
     [run] = [run for run in probe.runs if run.id == probed.id]
     scope = ResultScope(run.revision_id, run.id, run.name, run.revision, run.provider, run.changes)
-    compare, served = await read_findings(db, probe, run), await served_models(db, scope, probe.parts)
+    compare, [served] = await read_findings(db, probe, run), await served_models(db, [scope], probe.parts)
     return lambda: Outcome(compare()[0], [each.name for each in served])

@@ -30,7 +30,7 @@ async def switch_grades(db: Transaction, regrade: RegradeRow, parts: Sequence[Su
     tenant_id, versions = regrade.tenant_id, regrade.grader_versions
     await db.lock(Lock.REGRADE, tenant_id)
     scopes = await find_scopes(db, tenant_id, None)
-    before = {scope: await tally(db, scope, parts) for scope in scopes}
+    before = dict(zip(scopes, await tally(db, scopes, parts), strict=True))
 
     changed, run_ids = 0, set()
     for part in parts:
@@ -51,7 +51,7 @@ async def switch_grades(db: Transaction, regrade: RegradeRow, parts: Sequence[Su
         reusers = select(reused_episodes.c.run_id).where(reused_episodes.c.episode_id == switched.c.id)
         run_ids.update(await db.values(union(select(switched.c.run_id), reusers)))
 
-    after = {scope: await tally(db, scope, parts) for scope in scopes}
+    after = dict(zip(scopes, await tally(db, scopes, parts), strict=True))
     moves = await in_thread(_moves, before, after, parts)
 
     await announce_new_grades(db, tenant_id, run_ids)

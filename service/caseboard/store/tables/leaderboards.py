@@ -53,6 +53,8 @@ boards = Table(
     moment("built_at"),
     # When a worker last took it up, which keeps many readers from causing many builds. Null if one is wanted.
     moment("asked_at"),
+    # Set while a worker is building it.
+    moment("held_until"),
     Index("boards_wanted_idx", "tenant_id", postgresql_where=text("asked_at IS NULL")),
     created_at("read_at"),
     Index(None, "read_at"),
