@@ -35,7 +35,7 @@ COMMANDS = """
     datasets show loans
     eval -m fake --suite loans --dry-run
     eval -m fake -m baseline/naive -m baseline/random --suite loans --max-cost 1000 --max-error 1%
-    eval -m fake --suite loans --max-cost 1000
+    eval -m fake --suite loans --max-cost 1000 --reuse
     leaderboard --suite loans
     score answers.jsonl --suite loans --model supplied
     report fake

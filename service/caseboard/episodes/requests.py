@@ -4,6 +4,7 @@ Prompts are pure functions of their cases, so nothing is stored with a reply, an
 The digests are made when two case sets first might share replies, and are then kept in `case_requests`.
 """
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -25,6 +26,7 @@ from caseboard.tasks import Case, Task
 from caseboard.tasks.requests import Request, RequestForm, digest_of
 
 _CASES_AT_ONCE = 200
+_FOLLOW_SECONDS = 0.25
 
 _SETS = """
     SELECT own.id, own.probe, s.dataset_id IS NOT NULL AS is_uploaded, ARRAY(
@@ -135,12 +137,25 @@ class _Requests:
         return None
 
     async def _note_whole(self, case_set: _CaseSet, task: Task) -> None:
+        """Of several workers that are on it, one that finds its cases noted waits while another goes on."""
+        start = await self._first_unnoted(case_set)
+        while not await self._note_from(start, case_set, task):
+            while (reached := await self._first_unnoted(case_set)) > start:
+                start = reached
+                await asyncio.sleep(_FOLLOW_SECONDS)
+
+    async def _first_unnoted(self, case_set: _CaseSet) -> int:
         async with self._begin() as db:
             last = await db.value(f"SELECT max(number) {_KNOWN}", set_id=case_set.id, form=self._form_id)
-        start = 0 if last is None else last + 1
+        return 0 if last is None else int(last) + 1
+
+    async def _note_from(self, start: int, case_set: _CaseSet, task: Task) -> bool:
+        """Returns whether it reached the end."""
         async for some in stored_cases(self._database, self._tenant_id, case_set.id, start):
             requests = await in_thread(list, map(partial(self._request, task), some.values()))
-            await self._keep(case_set, list(some), requests)
+            if not await self._keep(case_set, list(some), requests):
+                return False
+        return True
 
     async def _note_answered(self, part: SuitePart, sets: Sequence[_CaseSet]) -> None:
         """The first of the sets is the part's own."""
@@ -175,10 +190,11 @@ class _Requests:
 
     async def _keep(
         self, case_set: _CaseSet, numbers: Sequence[int], requests: Sequence[Request | None]
-    ) -> None:
+    ) -> bool:
+        """Returns whether any was new."""
         scope = [self._tenant_id, self._form_id, *case_set.kind]
         async with self._begin() as db:
-            await db.execute(
+            kept = await db.execute(
                 _KEEP,
                 set_id=case_set.id,
                 form=self._form_id,
@@ -189,3 +205,4 @@ class _Requests:
                 graded_as=[each and each.graded_as for each in requests],
                 prompt_digests=[each and each.prompt_digest for each in requests],
             )
+        return kept.rowcount > 0
