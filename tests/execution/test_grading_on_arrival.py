@@ -135,3 +135,13 @@ async def test_a_tenant_gets_one_moment_in_each_turn_of_the_loop_however_many_le
         by_turn.append(len(done) - before)
 
     assert (sum(by_turn), max(by_turn)) == (20, 1)
+
+
+async def test_replies_that_wait_for_their_answers_to_fit_are_listed_as_submitted(deployment, provider):
+    provider.respond, tenant = lambda request: "{}", await deployment.tenant()
+    await tenant.add_model(provider, answers={"decisions": "nowhere"})
+
+    evaluation = await tenant.evaluate("fake", seeds=SEEDS)
+
+    held = await tenant.episodes(evaluation=evaluation["id"], status="submitted")
+    assert (evaluation["status"], len(held)) == ("paused", SEEDS)

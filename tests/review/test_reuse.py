@@ -1,5 +1,14 @@
 """A reply belongs to what was asked, whichever data set or rulebook version asks."""
 
+import asyncio
+
+from caseboard.episodes import requests
+from caseboard.episodes.requests import note_requests
+from caseboard.models.queries import find_revision
+from caseboard.suites import stored_cases
+from caseboard.suites.parts import read_parts
+from caseboard.suites.queries import find_suite
+from caseboard.tasks.requests import RequestForm
 from tests.support.answer_keys import LABELLED, OWN_PROMPT, RULED, STRICTER, Lender, client_of, loans
 from tests.support.rulebooks import add_rulebook
 from tests.support.tenant import until
@@ -113,3 +122,20 @@ async def test_copies_of_a_case_each_take_a_reply_of_their_own(lender):
 
     again = await lender.tenant.evaluate("a", suite="loans", reuse=True)
     assert (again["counts"]["reused"], lender.calls) == (3, 9)
+
+
+async def test_of_several_that_note_a_data_sets_requests_one_does_the_work(lender, shared, monkeypatch):
+    await lender.set_up(loans(40), models=["a"])
+    await lender.upload(loans(40)[::-1])
+    database, made, request = shared.services.database, [], RequestForm.request
+    async with database.tenant(lender.tenant.id) as db:
+        model, parts = await find_revision(db, "a"), read_parts((await find_suite(db, "loans")).parts)
+    monkeypatch.setattr(stored_cases, "_CASES_AT_ONCE", 2)
+    monkeypatch.setattr(requests, "_FOLLOW_SECONDS", 1)
+    monkeypatch.setattr(RequestForm, "request", lambda *given: made.append(None) or request(*given))
+
+    await asyncio.gather(*(note_requests(database, lender.tenant.id, [model], parts) for _ in range(3)))
+
+    # Each of the two versions has 40. Three working apart would make 240.
+    assert 80 <= len(made) < 120
+    assert await reused_in_estimate(lender, "a", suite="loans") == [40]

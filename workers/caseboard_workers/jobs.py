@@ -5,7 +5,7 @@ import time
 from typing import assert_never
 from uuid import UUID
 
-from caseboard.evaluations.lifecycle import refresh_status
+from caseboard.evaluations.lifecycle import follow_up
 from caseboard.evaluations.webhooks.deliveries import webhooks_with_work
 from caseboard.execution.contests import judge_contest
 from caseboard.execution.dispatch import dispatch
@@ -20,7 +20,7 @@ from caseboard.results.regrades.staging import claim_due_regrades, run_regrade
 from caseboard.services import Services
 from caseboard.store.boards import claim_due_boards
 from caseboard.store.database import Transaction
-from caseboard.store.follow_ups import due_follow_ups, take_follow_ups
+from caseboard.store.follow_ups import due_follow_ups
 from caseboard.store.jobs import (
     BuildBoards,
     CheckModels,
@@ -120,10 +120,9 @@ class Jobs:
 
     async def _follow_up(self, tenant_id: UUID, evaluation_id: UUID) -> None:
         async with self._database.on_behalf_of(tenant_id) as db:
-            if not await take_follow_ups(db, evaluation_id):
-                return
-            await refresh_status(db, evaluation_id)
-        await judge_contest(self._database, evaluation_id, tenant_id)
+            has_moved = await follow_up(db, evaluation_id)
+        if has_moved:
+            await judge_contest(self._database, evaluation_id, tenant_id)
 
     async def _dispatch(self) -> None:
         started = time.monotonic()

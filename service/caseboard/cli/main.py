@@ -65,7 +65,7 @@ _COMMANDS = {
     "Run the service": [
         ("up", "operating:up", "Run the whole service on this machine."),
         ("serve", "operating:serve", "Run the API alone."),
-        ("worker", "operating:worker", "Run one worker alone."),
+        ("worker", "operating:worker", "Run workers alone."),
         ("migrate", "operating:migrate", "Bring the database to this release's schema."),
         ("doctor", "maintenance:doctor", "Check the service, and say how to mend what is wrong."),
         ("reencrypt", "maintenance:reencrypt", "Move stored secrets to the current encryption key."),

@@ -21,7 +21,7 @@ from caseboard.episodes.submissions import SUBMISSION_COLUMNS, SUBMISSION_RECORD
 from caseboard.store.database import THEN_KEEP_PLANS, AnyRow, Transaction, to_json
 from caseboard.store.follow_ups import request_follow_up
 from caseboard.store.jobs import Grade
-from caseboard.store.statuses import ENDED_SQL, UNANSWERED_SQL
+from caseboard.store.statuses import ACTIVE_SQL, ENDED_SQL, UNANSWERED_SQL
 
 GRADING_SECONDS = 5
 """How long a worker's claim to grade an episode lasts, unless it is renewed."""
@@ -116,11 +116,13 @@ _GRADE = f"""
     )
     SELECT run_id, array_agg(episode_id) AS episode_ids FROM done, {THEN_KEEP_PLANS} GROUP BY 1
 """
-_COUNT = """
+_COUNT = f"""
     WITH counted AS (
         UPDATE runs SET graded = graded + :count, changes = changes + 1, moved_at = now() WHERE id = :run_id
         RETURNING tenant_id, evaluation_id, changes,
-            remaining = 0 OR pause_code IS NOT NULL OR held_back > 0 AS needs_follow_up
+            remaining = 0 OR pause_code IS NOT NULL OR held_back > 0
+                OR (SELECT status NOT IN {ACTIVE_SQL} FROM evaluations WHERE id = evaluation_id)
+                AS needs_follow_up
     ), noted AS (
         INSERT INTO new_grades (run_id, change, tenant_id, episode_ids)
         SELECT :run_id, changes, tenant_id, :episode_ids FROM counted

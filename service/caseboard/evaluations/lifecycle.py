@@ -33,6 +33,7 @@ from caseboard.schemas.evaluations import ACTIVE, OPEN, Evaluation, Status
 from caseboard.settings import Settings
 from caseboard.store.boards import outdate_boards, prepare_board
 from caseboard.store.database import TenantTransaction, Transaction
+from caseboard.store.follow_ups import take_follow_ups
 from caseboard.store.jobs import Dispatch
 from caseboard.store.rows import EvaluationRow, RunRow
 from caseboard.store.tables.evaluations import evaluations, runs
@@ -58,6 +59,18 @@ async def refresh_status(db: Transaction, evaluation_id: UUID) -> None:
     # A model that has finished a probe has its findings, however long the others take.
     if 0 < len(unfinished) < len(its_runs) and (await find_any_evaluation(db, evaluation_id)).probe:
         await outdate_boards(db, evaluation.tenant_id, evaluation_id)
+
+
+async def follow_up(db: Transaction, evaluation_id: UUID) -> bool:
+    """Acts on the notes that its runs have moved. Returns whether there were any."""
+    if not await take_follow_ups(db, evaluation_id):
+        return False
+    evaluation = await lock_evaluation(db, evaluation_id)
+    await refresh_status(db, evaluation_id)
+    # Replies still land after a pause or a cancel, and other evaluations' boards count them.
+    if evaluation and evaluation.status in ("paused", "cancelled"):
+        await outdate_boards(db, evaluation.tenant_id, evaluation_id)
+    return True
 
 
 async def pause_evaluation(db: TenantTransaction, evaluation_id: UUID) -> Evaluation:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, Select, exists, select, true
+from sqlalchemy import ColumnElement, FromClause, Select, case, exists, select, true
 
 from caseboard.store.database import Transaction
 from caseboard.store.tables.episodes import episodes, reused_episodes
@@ -34,3 +34,15 @@ def kept(deleted: Sequence[UUID] | Select[UUID]) -> ColumnElement[bool]:
     link = reused_episodes.alias().c
     reused = exists().where(link.episode_id == episodes.c.id, link.run_id.not_in(deleted))
     return episodes.c.run_id.is_(None) | episodes.c.run_id.not_in(deleted) | reused
+
+
+def lasting_run(episode: FromClause) -> ColumnElement[UUID]:
+    """Gives an episode's run, or if that is deleted, the one that it is about to be handed over to."""
+    deleted, link = select(runs.c.id).where(runs.c.deleted).correlate(None), reused_episodes.alias().c
+    heir = (
+        select(link.run_id)
+        .where(link.episode_id == episode.c.id, link.run_id.not_in(deleted))
+        .order_by(link.run_id)
+        .limit(1)
+    )
+    return case((episode.c.run_id.in_(deleted), heir.scalar_subquery()), else_=episode.c.run_id)

@@ -5,11 +5,14 @@ from uuid import UUID
 import pytest
 from sqlalchemy import event
 
+from caseboard.evaluations.queries import find_any_evaluation
+from caseboard.results.evidence.reading import other_runs as count_other_runs
 from caseboard.results.evidence.scope import find_scopes
 from caseboard.results.evidence.served import served_models
 from caseboard.results.leaderboards import building, ranges
 from caseboard.results.leaderboards.tallies import tally
 from caseboard.stats.intervals import Moments, mean_interval
+from caseboard.store.boards import claim_due_boards, prepare_board
 from caseboard.suites.parts import read_parts
 from tests.support.answers import right_answers
 from tests.support.gate import Gate
@@ -219,3 +222,106 @@ async def test_the_rows_of_a_board_share_their_statements_and_an_ungraded_row_ru
 
     assert cases == {"absent": 0, "first": 2, "second": 2, "third": 2}
     assert sorted(Counter(map(id, statements)).values()) == [3, 3]
+
+
+async def test_a_board_with_more_rows_than_one_statement_tallies_keeps_them_apart(tenant, provider):
+    answers = list(right_answers(12).items())
+    # Model n is right on its first n cases.
+    provider.respond = lambda request: dict(answers[: int(request.model[1:])]).get(request.prompt, "No idea.")
+    for number in range(12):
+        await tenant.add_model(provider, f"m{number}", model=f"m{number}")
+
+    evaluation = await tenant.evaluate(*(f"m{number}" for number in range(12)), seeds=12)
+
+    for board in (await tenant.board(evaluation["id"]), await suite_board(tenant, evaluation["suite"])):
+        assert {name: round(12 * entry["score"]) for name, entry in board.items()} == {
+            f"m{number}": number for number in range(12)
+        }
+        assert {entry["served"][0]["episodes"] for entry in board.values()} == {12}
+
+
+async def test_a_finished_board_follows_its_models_other_runs_as_they_come_and_go(tenant, provider):
+    await tenant.add_model(provider)
+    first = await tenant.evaluate("fake", seeds=4)
+
+    async def other_episodes():
+        others = (await tenant.board(first["id"]))["fake"].get("other_runs")
+        return others and others["episodes"]
+
+    counts = [await other_episodes()]
+    for seeds in (3, 6):
+        last = await tenant.evaluate("fake", seeds=seeds)
+        counts.append(await other_episodes())
+    await tenant.evaluate("fake", seeds=4, reuse=True)
+    counts.append(await other_episodes())
+    await tenant.delete(f"/v1/evaluations/{last['id']}")
+
+    assert [*counts, await other_episodes()] == [None, 3, 7, 7, 3]
+
+
+async def test_a_board_that_one_worker_is_building_is_left_to_it_and_then_built_again(in_process):
+    deployment = await in_process(workers=0)
+    tenant, database = await deployment.tenant(), deployment.services.database
+    evaluation_id = await tenant.submit("baseline/rules")
+
+    async def ask_and_claim():
+        async with database.system() as db:
+            await prepare_board(db, await find_any_evaluation(db, UUID(evaluation_id)))
+            return await claim_due_boards(db, tenant.id)
+
+    [board] = await ask_and_claim()
+    await deployment.rows("UPDATE boards SET held_until = now() + interval '1 hour'")
+    assert await ask_and_claim() == []
+    await building.build_board(database, board.id, tenant.id)
+
+    async with database.system() as db:
+        assert await claim_due_boards(db, tenant.id) == [board]
+
+
+@pytest.mark.parametrize("padding", [0, 20_000])
+@pytest.mark.parametrize("stop", ["pause", "cancel"])
+async def test_a_finished_board_counts_replies_that_land_after_another_run_stopped(
+    tenant, provider, stop, padding
+):
+    await tenant.add_model(provider, max_concurrency=2)
+    first = (await tenant.evaluate("fake", seeds=6))["id"]
+    provider.respond = gate = Gate(lambda request: " " * padding + "{}")
+    second = await tenant.submit("fake", seeds=6)
+    await until(lambda: len(provider.requests) == 8)
+
+    async def other_runs():
+        return (await tenant.board(first))["fake"]["other_runs"] or {}
+
+    async def counts_both():
+        return (await other_runs()).get("episodes") == 2
+
+    await tenant.created(f"/v1/evaluations/{second}/{stop}")
+    assert not await other_runs()
+    gate.open()
+
+    await until(counts_both)
+
+
+async def test_episodes_that_are_being_handed_over_count_as_one_other_run(shared, tenant, provider):
+    await tenant.add_model(provider)
+    paid, heir, last = [
+        (await tenant.evaluate("fake", seeds=4, reuse=reuse))["id"] for reuse in (False, True, False)
+    ]
+
+    # As a deletion leaves them halfway. No worker sees this, since it is undone.
+    async with shared.services.database.system() as db, db.connection.begin_nested() as halfway:
+        await db.execute("UPDATE runs SET deleted = true WHERE evaluation_id = :id", id=paid)
+        await db.execute(
+            """
+                UPDATE episodes SET run_id = (SELECT id FROM runs WHERE evaluation_id = :heir)
+                WHERE case_number < 2 AND run_id IN (SELECT id FROM runs WHERE evaluation_id = :paid)
+                """,
+            heir=heir,
+            paid=paid,
+        )
+        [run], [revision] = [await find_scopes(db, tenant.id, of) for of in (UUID(last), None)]
+        parts = read_parts((await find_any_evaluation(db, UUID(last))).parts)
+        others = await count_other_runs(db, run, revision, [], parts)
+        await halfway.rollback()
+
+    assert (others.runs, others.episodes) == (1, 4)

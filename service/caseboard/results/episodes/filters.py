@@ -213,8 +213,6 @@ async def owned_by_runs(db: TenantTransaction, search: Search, its_runs: Sequenc
 
 
 async def _has_status(db: TenantTransaction, status: str) -> ColumnElement[bool]:
-    if status == "submitted":
-        return (episodes.c.status == status) & episodes.c.due_at.is_not(None)
     if status not in ("pending", "running", "cancelled"):
         return episodes.c.status == status
     cancelled = evaluations.c.status == "cancelled"

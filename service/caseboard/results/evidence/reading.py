@@ -16,6 +16,7 @@ from caseboard.schemas.analysis import Side
 from caseboard.schemas.leaderboards import OtherRuns
 from caseboard.schemas.served import ServedModel, last_served
 from caseboard.store.database import Transaction
+from caseboard.store.deleted import lasting_run
 from caseboard.store.ids import time_of
 from caseboard.suites.parts import SuitePart, distinct_cases
 
@@ -174,7 +175,7 @@ async def _count_runs(db: Transaction, others: Subquery) -> OtherRuns | None:
     episode = others.c
     runs, played, errors, score = await db.one(
         select(
-            func.count(episode.run_id.distinct()),
+            func.count(lasting_run(others).distinct()),
             func.count(),
             func.count().filter(~episode.solved),
             func.avg(episode.score),
