@@ -96,8 +96,10 @@ class CaseHandle(Struct, frozen=True):
         return self.stored is None and self.pinned.rulebook is not None
 
     def with_case(self) -> "CaseHandle":
-        """Makes a light case now and holds it, so that it is made once and is freed with its episode."""
-        return self if self.stored else structs.replace(self, stored=self.task.generate(self.number))
+        """Makes a light case now and holds it, so that its grade need not make it again."""
+        # Only a case that takes a search is worth keeping for the evaluation's other models.
+        is_cheap = self.stored is None and not self.is_searched_for
+        return structs.replace(self, stored=self.task.generate(self.number) if is_cheap else self.case)
 
     def require_unedited(self) -> None:
         """Before it is played: raises if its plug-in has been edited since this version was first used."""
