@@ -14,6 +14,14 @@ FIDDLED_SEEDS = 400
 FIDDLES = 20
 STALLED_SECONDS = 60
 _OPEN = "SELECT count(*) FROM evaluations WHERE finished_at IS NULL AND id = ANY($1)"
+_STATE = """
+    SELECT sum(remaining) AS remaining, now() - max(last_reply_at) AS silence, min(pause_reason) AS pause,
+        (SELECT count(*) FROM episodes WHERE status = 'submitted') AS ungraded,
+        (SELECT count(*) FROM follow_ups) AS follow_ups,
+        ARRAY(SELECT (started, slots, in_flight, expires_at - now())::text FROM leases) AS leases,
+        ARRAY(SELECT left(query, 60) FROM pg_stat_activity WHERE state = 'active') AS statements
+    FROM runs WHERE remaining > 0
+"""
 
 
 async def measure(stack: Stack, scale: float) -> list[Figure]:
@@ -64,5 +72,6 @@ async def _all_finish(stack: Stack, paths: list[str]) -> None:
             if now_left < left:
                 left, moved_at = now_left, time.monotonic()
             if time.monotonic() > moved_at + STALLED_SECONDS:
-                raise RuntimeError(f"{left:,} of {len(ids):,} evaluations have stalled.")
+                state = dict(await database.fetchrow(_STATE))
+                raise RuntimeError(f"{left:,} of {len(ids):,} evaluations have stalled: {state}")
             await asyncio.sleep(0.25)

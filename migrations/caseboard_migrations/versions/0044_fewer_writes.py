@@ -14,13 +14,16 @@ def upgrade() -> None:
     _move_holds_to_leases()
     op.drop_index("episodes_due_idx", "episodes")
     op.create_index(
-        "episodes_running_idx", "episodes", ["due_at"], postgresql_where=sa.text("status = 'running'")
+        "episodes_running_idx",
+        "episodes",
+        ["due_at"],
+        postgresql_where=sa.text("status = 'running' AND due_at IS NOT NULL"),
     )
     op.create_index(
         "episodes_submitted_idx",
         "episodes",
         ["tenant_id", "due_at"],
-        postgresql_where=sa.text("status = 'submitted'"),
+        postgresql_where=sa.text("status = 'submitted' AND due_at IS NOT NULL"),
     )
 
     op.create_table(

@@ -138,19 +138,20 @@ async def release_episodes(
     db: Transaction, lease: Lease, kept: Collection[UUID], attempts: Mapping[UUID, int]
 ) -> None:
     """Gives back all but the `kept` episodes, and notes the attempts that each has used."""
+    used = {episode_id: count for episode_id, count in attempts.items() if count}
     await db.execute(
         """
         WITH used AS (
             UPDATE episodes SET attempts = given.attempts
             FROM unnest(CAST(:ids AS uuid[]), CAST(:attempts AS smallint[])) AS given (id, attempts)
-            WHERE episodes.id = given.id AND episodes.attempts <> given.attempts AND status = 'pending'
+            WHERE episodes.id = ANY(:ids) AND episodes.id = given.id
         )
         UPDATE leases SET held_ids = :kept WHERE id = :id
         """,
         id=lease.id,
         kept=list(kept),
-        ids=list(attempts),
-        attempts=list(attempts.values()),
+        ids=list(used),
+        attempts=list(used.values()),
     )
     if attempts:
         db.enqueue(Dispatch())
@@ -216,9 +217,11 @@ async def end_lease(db: Transaction, lease_id: UUID, *, crashed: bool = False) -
 
 async def _count_crash(db: Transaction, episode_ids: Sequence[UUID]) -> dict[UUID, int]:
     """Returns how many crashes each unanswered one has now been through."""
+    # Asked for `pending`, Postgres may expect none, and read the whole backlog through that index.
     rows = await db.rows(
         """
-        UPDATE episodes SET crashes = crashes + 1 WHERE id = ANY(:ids) AND status = 'pending'
+        UPDATE episodes SET crashes = crashes + 1
+        WHERE id = ANY(:ids) AND status NOT IN ('submitted', 'graded', 'errored')
         RETURNING id, crashes
         """,
         ids=episode_ids,

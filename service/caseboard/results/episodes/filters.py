@@ -45,6 +45,11 @@ from caseboard.tasks.counts import ERRORS, HARMLESS, MISREAD, UNCLEAR, VERDICTS
 
 _ITS_GRADE = (grades.c.episode_id == episodes.c.id) & (grades.c.grader_version == episodes.c.grader_version)
 _IS_HELD = episodes.c.id.in_(select(func.unnest(leases.c.held_ids)))
+# The second halves follow from the first, and lead Postgres to small indexes.
+_HAS_AGENT = (episodes.c.status == "running") & episodes.c.holder_id.is_not(None)
+_IS_SUBMITTED = (episodes.c.status == "submitted") & (
+    episodes.c.due_at.is_(None) | episodes.c.due_at.is_not(None)
+)
 _IS_PENDING = episodes.c.status == "pending"
 _SHOWN_STATUS = case((_IS_PENDING & _IS_HELD, "running"), else_=episodes.c.status).label("status")
 SHOWN_COLUMNS = [_SHOWN_STATUS if column is episodes.c.status else column for column in episodes.c]
@@ -214,7 +219,7 @@ async def owned_by_runs(db: TenantTransaction, search: Search, its_runs: Sequenc
 
 async def _has_status(db: TenantTransaction, status: str) -> ColumnElement[bool]:
     if status not in ("pending", "running", "cancelled"):
-        return episodes.c.status == status
+        return _IS_SUBMITTED if status == "submitted" else episodes.c.status == status
     cancelled = evaluations.c.status == "cancelled"
     run_ids = await db.values(
         select(runs.c.id)
@@ -222,9 +227,9 @@ async def _has_status(db: TenantTransaction, status: str) -> ColumnElement[bool]
         .where(runs.c.tenant_id == db.tenant_id, runs.c.remaining > 0)
         .where(cancelled if status == "cancelled" else ~cancelled)
     )
-    of_the_runs, has_agent = episodes.c.run_id.in_(run_ids), episodes.c.status == "running"
+    of_the_runs = episodes.c.run_id.in_(run_ids)
     if status == "cancelled":
-        return (_IS_PENDING | has_agent) & of_the_runs
+        return (_IS_PENDING | _HAS_AGENT) & of_the_runs
     if status == "pending":
         return _IS_PENDING & ~_IS_HELD & of_the_runs
     # As a list, they are looked up by their key.
@@ -232,4 +237,4 @@ async def _has_status(db: TenantTransaction, status: str) -> ColumnElement[bool]
         select(func.unnest(leases.c.held_ids)).where(leases.c.tenant_id == db.tenant_id)
     )
     has_worker = _IS_PENDING & (episodes.c.id == any_(literal(held_ids, ARRAY(Uuid))))
-    return (has_worker | has_agent) & (of_the_runs | episodes.c.run_id.is_(None))
+    return (has_worker | _HAS_AGENT) & (of_the_runs | episodes.c.run_id.is_(None))

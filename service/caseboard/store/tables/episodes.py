@@ -150,8 +150,16 @@ episodes = Table(
     Index("episodes_errored_idx", "tenant_id", "id", postgresql_where=text("status = 'errored'")),
     Index("episodes_held_idx", "holder_id", postgresql_where=text("holder_id IS NOT NULL")),
     Index("episodes_unread_idx", "run_id", postgresql_where=text("status = 'submitted' AND due_at IS NULL")),
-    Index("episodes_running_idx", "due_at", postgresql_where=text("status = 'running'")),
-    Index("episodes_submitted_idx", "tenant_id", "due_at", postgresql_where=text("status = 'submitted'")),
+    # These name `due_at`, or a statement that finds episodes by id and checks their status might read all.
+    Index(
+        "episodes_running_idx", "due_at", postgresql_where=text("status = 'running' AND due_at IS NOT NULL")
+    ),
+    Index(
+        "episodes_submitted_idx",
+        "tenant_id",
+        "due_at",
+        postgresql_where=text("status = 'submitted' AND due_at IS NOT NULL"),
+    ),
     Index(
         "episodes_graded_idx",
         "revision_id",
