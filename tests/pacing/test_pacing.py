@@ -182,3 +182,18 @@ def test_the_state_survives_being_stored():
     pace = Simulation(Limits(64, requests_per_minute=9000), FixedWindow(50)).run(10).pace
     assert pace.throttle.stop.ceiling_before
     assert msgspec.json.decode(msgspec.json.encode(pace), type=Pace) == pace
+
+
+@pytest.mark.parametrize(
+    ("limits", "granted"),
+    [
+        # If these waited too, many leases would fall into single file and never leave it.
+        (Limits(16), 4),
+        (Limits(12), 2),
+        (Limits(10), 0),
+        (Limits(16, requests_per_minute=11), 1),
+        (Limits(16, tokens_per_minute=10**6), 0),
+    ],
+)
+def test_room_is_left_for_ten_calls_that_have_waited_longer_and_the_rest_is_used(limits, granted):
+    assert grant(Pace(), limits, EPOCH, 0, [1] * 4, ahead=10).count == granted

@@ -24,7 +24,7 @@ _NO_PRICE = (
 )
 ASK_AGAIN_SECONDS = 0.05
 LONGEST_WAIT_SECONDS = 0.5
-# A lease that has been refused for this long goes before the others on its endpoint.
+# The others on its endpoint leave room for a lease that has been refused for this long.
 _TURN_SECONDS = 0.2
 OVERRUN_MARGIN = 2
 """After a call has passed its reservation, later ones reserve this many times what it cost."""
@@ -96,7 +96,8 @@ class _State(Struct, frozen=True):
     run_calls: int
     budget_reserved: int
     cap_reserved: int
-    others_come_first: bool | None
+    calls_ahead: int
+    """How many may be wanted by the endpoint's leases that have waited longer."""
     is_repricing: bool
     """Some of the tenant's spend is still counted at a price that has been replaced."""
     lacks_price: bool
@@ -131,11 +132,11 @@ _STATE = f"""
             coalesce(sum(reserved_microusd) FILTER (
                 WHERE o.run_id IN (SELECT id FROM runs WHERE evaluation_id = e.id)
             ), 0)::bigint AS cap_reserved,
-            bool_or(
-                o.endpoint_id = b.endpoint_id
+            coalesce(sum(greatest(o.slots - o.in_flight, 1)) FILTER (
+                WHERE o.endpoint_id = b.endpoint_id
                 AND o.waiting_since < least(b.waiting_since, now() - interval '{_TURN_SECONDS} s')
                 AND o.expires_at > b.expires_at - interval '{2 * LONGEST_WAIT_SECONDS} s'
-            ) AS others_come_first
+            ), 0)::int AS calls_ahead
         FROM leases AS o WHERE o.tenant_id = b.tenant_id AND o.id <> b.id
     ) AS others
     WHERE b.id = :id
@@ -184,13 +185,14 @@ async def admit(
     if state.pace is not None:
         pace, limits = msgspec.json.decode(state.pace, type=Pace), msgspec.convert(state.limits, Limits)
         observe(pace, limits, state.now, load.ended)
-        if allowed and state.others_come_first:
-            allowed, waiting = [], True
-        elif allowed:
+        if allowed:
             in_flight = state.endpoint_calls + load.in_flight
-            granted = grant(pace, limits, state.now, in_flight, [request.tokens for request in allowed])
+            tokens = [request.tokens for request in allowed]
+            granted = grant(pace, limits, state.now, in_flight, tokens, state.calls_ahead)
             allowed, waiting = allowed[: granted.count], granted.count == 0
-            wait_seconds = min(granted.wait_seconds or ASK_AGAIN_SECONDS, LONGEST_WAIT_SECONDS)
+            # One whose turn may come at any moment must not keep the rest waiting.
+            if not state.calls_ahead:
+                wait_seconds = min(granted.wait_seconds or ASK_AGAIN_SECONDS, LONGEST_WAIT_SECONDS)
         new_pace = to_json(pace)
 
     amounts = [request.worst_case_microusd for request in allowed]

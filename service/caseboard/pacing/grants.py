@@ -51,8 +51,13 @@ class CallResult(Struct, frozen=True):
     """None if unknown, which leaves the reservation standing."""
 
 
-def grant(pace: Pace, limits: Limits, now: float, in_flight: int, token_costs: Sequence[int]) -> Grant:
-    """Admit waiting calls, in order. `in_flight` counts the calls of all workers."""
+def grant(
+    pace: Pace, limits: Limits, now: float, in_flight: int, token_costs: Sequence[int], ahead: int = 0
+) -> Grant:
+    """Admit waiting calls, in order. `in_flight` counts the calls of all workers.
+
+    Room is left for the calls that are `ahead` of these. Their tokens are unknown, so they may need all.
+    """
     while pace.seconds and pace.seconds[0].start + _REMEMBER_SECONDS <= now:
         del pace.seconds[0]
     allowances = [
@@ -62,8 +67,9 @@ def grant(pace: Pace, limits: Limits, now: float, in_flight: int, token_costs: S
     if limits.requests_per_minute:
         used = sum(second.requests for second in pace.seconds)
         allowances.append((limits.requests_per_minute - used, _until_oldest_expires(pace, now)))
+    allowances = [(calls - ahead, wait) for calls, wait in allowances]
     if limits.tokens_per_minute:
-        fitting = _calls_within(limits.tokens_per_minute, pace, token_costs)
+        fitting = 0 if ahead else _calls_within(limits.tokens_per_minute, pace, token_costs)
         allowances.append((fitting, min(_TOKEN_POLL_SECONDS, _until_oldest_expires(pace, now))))
 
     count = max(0, min(len(token_costs), *(calls for calls, _ in allowances)))
