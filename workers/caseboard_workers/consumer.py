@@ -67,10 +67,14 @@ async def _run_worker(jobs: Jobs, redis: ArqRedis, worker_id: UUID, queue: str) 
         job_serializer=encode_job,
         job_deserializer=decode_job,
     )
+    polling = asyncio.create_task(worker.main())
     try:
-        await worker.main()
+        await asyncio.wait([polling])
+        polling.result()
     finally:
-        await asyncio.gather(*worker.tasks.values(), return_exceptions=True)
+        # It then ends after its next poll. Cancelled in the middle of one, it would leak a connection.
+        worker.burst, worker.max_burst_jobs = True, 0
+        await asyncio.gather(polling, *worker.tasks.values(), return_exceptions=True)
 
 
 def _function(jobs: Jobs, kind: type[Job]) -> Function:

@@ -27,7 +27,7 @@ from caseboard.store.tables.episodes import grades, submissions
 from caseboard.suites.cases import CaseHandle, CaseLoader
 from caseboard.suites.dataset_versions import datasets_by_set
 
-PAGE_EPISODES = 1000
+PAGE_EPISODES = 200
 CHUNK_BYTES = 2**20
 """How much stored text is loaded at once, unless one episode has more."""
 T = TypeVar("T")
