@@ -15,7 +15,7 @@ from caseboard.store.jobs import Job
 from caseboard.store.queue import connect_redis, decode_job, encode_job
 from caseboard_workers.jobs import Jobs
 
-POLL_SECONDS = 0.05
+POLL_SECONDS = 0.025
 JOBS_AT_ONCE = 100
 AWAITED_SECONDS = 0.5
 """Longer work goes on without its job, since arq asks Redis about every running job at each poll."""
