@@ -40,6 +40,7 @@ COMMANDS = """
     score answers.jsonl --suite loans --model supplied
     report fake
     report fake --automation
+    recommend --suite loans
     compare fake baseline/random --suite loans
     history fake --suite loans
     gate --candidate fake --baseline baseline/naive --suite loans

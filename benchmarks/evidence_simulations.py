@@ -7,13 +7,14 @@ from math import comb
 
 import numpy as np
 
-from caseboard.results.analysis.policies import TaskVotes, Trials, judge_automation
-from caseboard.schemas.automation import AutomationPolicy
+from benchmarks.harness.simulated_results import REFERRED, RIGHT, WRONG, results_of
+from caseboard.results.setups.automation import judge_automation
+from caseboard.results.setups.plans import Asked
+from caseboard.results.setups.testing import Ground
+from caseboard.schemas.setups import AutomationPolicy
 from caseboard.stats.amounts import difference_interval, gap_interval, total_interval
 from caseboard.stats.error_bounds import error_bound
 from caseboard.stats.intervals import Clusters, clustered_interval
-from caseboard.suites.parts import SuitePart
-from caseboard.tasks.contract import Stakes
 
 RUNS = 4000
 MAX_ERROR = 0.01
@@ -44,31 +45,20 @@ def true_error(repeats: int, kinds: Kinds, agreeing: int) -> float:
     return wrong / (wrong + chance(range(repeats - agreeing + 1)))
 
 
-def _trials(
-    cases: np.ndarray, trial: np.ndarray, votes: np.ndarray, settled: np.ndarray, wrong: np.ndarray
-) -> Trials:
-    none = [0.0] * len(cases)
-    columns = (cases, trial, votes, settled, wrong, wrong, ~wrong, ~wrong * 1.0)
-    return Trials(*(each.tolist() for each in columns), [None] * len(cases), none, none, none)
-
-
-def _chosen(trials: Trials, cases: int, repeats: int = 1, tries: int = 1) -> AutomationPolicy | None:
-    part = SuitePart("simulated", 1, 0, cases)
-    votes = TaskVotes(part=part, stakes=Stakes(), repeats=repeats, trials=trials, tries=tries)
-    return judge_automation(votes, MAX_ERROR).chosen
+def _chosen(marks: np.ndarray, repeats: int = 1, tries: int = 1) -> AutomationPolicy | None:
+    ground = Ground(results_of({"model": marks}))
+    return judge_automation(ground, Asked("model", repeats), MAX_ERROR, picked_from=tries).chosen
 
 
 def automation_rates(repeats: int, kinds: Kinds, cases: int, runs: int = RUNS) -> tuple[float, float]:
     """The share of runs that choose a policy whose true error breaks the bound, and that choose any."""
-    random, numbers = np.random.default_rng(0), np.arange(cases)
+    random = np.random.default_rng(0)
     broken = chosen = 0
     for _ in range(runs):
         misses = random.binomial(repeats, random.choice(list(kinds), cases, p=list(kinds.values())))
-        settled = random.random(cases) >= _REFERRED
-        trials = _trials(
-            numbers, 0 * numbers, np.maximum(misses, repeats - misses), settled, 2 * misses > repeats
-        )
-        if policy := _chosen(trials, cases, repeats):
+        marks = np.where(np.arange(repeats) < misses[:, None], WRONG, RIGHT)
+        marks[random.random(cases) < _REFERRED] = REFERRED
+        if policy := _chosen(marks, repeats):
             chosen += 1
             broken += true_error(repeats, kinds, policy.agreeing) > MAX_ERROR
     return broken / runs, chosen / runs
@@ -82,9 +72,7 @@ def passes_by_trying(cases: int, *, as_new_models: bool, runs: int = RUNS) -> fl
     random, passes = np.random.default_rng(0), 0
 
     def is_shown(wrong: np.ndarray, tries: int) -> bool:
-        trial, numbers = np.indices(wrong.shape).reshape(2, -1)
-        trials = _trials(numbers, trial, 1 + 0 * trial, trial >= 0, wrong.ravel())
-        return _chosen(trials, cases, tries=tries) is not None
+        return _chosen(np.where(wrong.T, WRONG, RIGHT), tries=tries) is not None
 
     for _ in range(runs):
         wrong = random.random((_TRIES, cases)) < 0.0101

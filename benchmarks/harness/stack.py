@@ -56,7 +56,9 @@ class Stack:
         tenant = await replace(self, key=self.server.operator_key).post("/v1/tenants", name=name)
         return replace(self, key=tenant["api_key"])
 
-    async def add_model(self, name: str, provider: Provider, concurrency: int = CONCURRENCY) -> None:
+    async def add_model(
+        self, name: str, provider: Provider, concurrency: int = CONCURRENCY, **more: Any
+    ) -> None:
         """With a price, so that spend is reserved and settled as for a paid model."""
         await self.post(
             "/v1/models",
@@ -65,6 +67,7 @@ class Stack:
             max_concurrency=concurrency,
             params={"max_tokens": MAX_TOKENS},
             price={"input_per_million": 1, "output_per_million": 4},
+            **more,
         )
 
     async def submit(self, *models: str, seeds: int | list[int], task: str = TASK.id) -> str:

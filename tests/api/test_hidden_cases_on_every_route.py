@@ -15,7 +15,7 @@ from tests.support.sharing import enter, publish
 
 REPLY = "A-REPLY-THAT-MAY-QUOTE-THE-CASE"
 REFUSED = ("/v1/episodes", "/v1/exports/episodes", "/v1/report", "/v1/comparison", "/v1/gate")
-REFUSED += ("/v1/report/groups", "/v1/report/automation")
+REFUSED += ("/v1/report/groups", "/v1/report/automation", "/v1/recommendation")
 
 
 async def walk(shared, tenant, evaluation):

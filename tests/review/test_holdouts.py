@@ -76,6 +76,7 @@ async def test_no_route_shows_a_sealed_case(lender, sealed, shared):
         f"/v1/comparison?a=a&b=b&suite={HELD}",
         f"/v1/report?model=b&suite={HELD}",
         f"/v1/report/automation?model=b&suite={HELD}",
+        f"/v1/recommendation?suite={HELD}",
         f"/v1/gate?baseline=a&candidate=b&suite={HELD}",
         f"/v1/memos/{memo['id']}/html",
         f"/ui/evaluations/{id_}",

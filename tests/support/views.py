@@ -10,21 +10,20 @@ import msgspec
 from rich.console import Console
 
 from caseboard.schemas.analysis import Comparison, Gate, Report
-from caseboard.schemas.automation import AutomationReport
 from caseboard.schemas.evaluations import Evaluation
 from caseboard.schemas.groups import GroupReport
 from caseboard.schemas.history import History
 from caseboard.schemas.leaderboards import Leaderboard
 from caseboard.schemas.models import Model
 from caseboard.schemas.probes import ProbeFindings
+from caseboard.schemas.setups import AutomationReport
 from caseboard.schemas.sharing import PublicLeaderboard
-from caseboard.views.automation import automation_view
-from caseboard.views.best_buys import cost_chart, highlights
 from caseboard.views.board import board_view, public_board_view
 from caseboard.views.comparison import comparison_view
 from caseboard.views.findings import findings_view
 from caseboard.views.gate import gate_view
 from caseboard.views.groups import groups_view
+from caseboard.views.highlights import cost_chart, highlights
 from caseboard.views.history import history_view
 from caseboard.views.links import link
 from caseboard.views.memo.contents import Judged, MemoContents, PageOne, TestedTask
@@ -35,6 +34,7 @@ from caseboard.views.model_settings import settings_view
 from caseboard.views.render.html import HtmlRenderer
 from caseboard.views.render.terminal import TerminalRenderer, styled
 from caseboard.views.report import report_view
+from caseboard.views.setups import automation_view
 
 SAMPLES = Path(__file__).parents[1] / "views" / "samples"
 

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from caseboard.views.best_buys import cost_plot
 from caseboard.views.board import board_axis
+from caseboard.views.highlights import cost_plot
 from caseboard.views.plots import axis
 from caseboard.views.wording import value_text
 

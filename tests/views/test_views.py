@@ -10,10 +10,10 @@ from msgspec.structs import replace
 from caseboard.schemas.probes import Finding
 from caseboard.schemas.served import ServedModel
 from caseboard.views import report
-from caseboard.views.best_buys import highlights
 from caseboard.views.blocks import Column, Note, Table, card, names
 from caseboard.views.board import board_view
 from caseboard.views.groups import groups_view
+from caseboard.views.highlights import highlights
 from caseboard.views.render.markdown import to_markdown
 from tests.support.views import VIEWS, in_terminal, on_a_page, read_aloud, sample, sample_memo, view_of
 from tests.support.visitor import MARKUP

@@ -10,6 +10,7 @@ from caseboard.files.problems import Problems, printable
 from caseboard.paths import path_parts
 from caseboard.tasks import Json, TableTask, Task
 from caseboard.tasks.answer_maps import AnswerMap, properties_of
+from caseboard.tasks.confidence import CONFIDENCE
 from caseboard.tasks.play import judge
 
 
@@ -29,7 +30,12 @@ def shape_for(
     id_columns = (id_column,) if id_column else (*dict.fromkeys(ids), "id")
     day_first = task.columns.day_first if isinstance(task, TableTask) else None
     advice = "Name the one that holds the cases' ids (`--id-column NAME`)."
-    return FileShape(id_columns, advice, _columns(schemas, answers), encoding, day_first)
+    states = schemas and (task.asks_confidence or answers.names_confidence(task))
+    stated = _columns({CONFIDENCE: {"type": "string"}} if states else {}, answers)
+    graded = _columns(
+        {name: each for name, each in schemas.items() if not states or name != CONFIDENCE}, answers
+    )
+    return FileShape(id_columns, advice, stated | graded, encoding, day_first, tuple(stated.keys() - graded))
 
 
 def _required(schema: Mapping[str, Json]) -> dict[str, Json]:

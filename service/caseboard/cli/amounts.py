@@ -33,6 +33,12 @@ def read_dollars(flag: str, text: str) -> float | None:
     raise Invalid(f"{flag} takes US dollars, such as 5 or 0.25, not {text[:50]!r}.")
 
 
+def read_person_cost(text: str) -> float:
+    if (usd := read_dollars("--person-cost", text)) is None:
+        raise Invalid("--person-cost takes US dollars for one case, such as 8.")
+    return usd
+
+
 def read_percent(flag: str, text: str, largest_bare: float = LARGEST_BARE_SHARE) -> float:
     """`0.5%`, or the same as a share: `0.005`."""
     try:

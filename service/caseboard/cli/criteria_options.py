@@ -7,7 +7,7 @@ from cyclopts import Parameter
 
 from caseboard.cli.amounts import read_percent
 from caseboard.errors import Invalid
-from caseboard.schemas.automation import Errors
+from caseboard.schemas.setups import Errors
 
 
 @Parameter(name="*")

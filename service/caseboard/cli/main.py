@@ -36,6 +36,7 @@ _COMMANDS = {
         ("usage", "usage:usage", "Show calls, tokens and cost by month."),
     ],
     "Analyse": [
+        ("recommend", "recommend:recommend", "Name the cheapest set-up that keeps to an error bound."),
         ("compare", "compare:compare", "Say whether one model is better than another."),
         ("report", "report:report", "Show where a model goes wrong, and why."),
         ("history", "history:history", "Show a model's scores on a suite over time."),

@@ -7,6 +7,7 @@ from uuid import UUID
 from cyclopts import App, Parameter
 
 from caseboard import formats
+from caseboard.cli.amounts import read_person_cost
 from caseboard.cli.criteria_options import NO_CRITERIA, CriteriaOptions
 from caseboard.cli.options import Flag, confirm, connect
 from caseboard.cli.output import write_output
@@ -39,6 +40,7 @@ def write(
     model: Annotated[str | None, Parameter(alias="-m", metavar="NAME")] = None,
     title: Words = None,
     criteria: CriteriaOptions = NO_CRITERIA,
+    person_cost: Annotated[str | None, Parameter(metavar="USD")] = None,
     intended_use: Words = None,
     owner: Words = None,
     population: Words = None,
@@ -57,6 +59,8 @@ def write(
         The model that the memo is about. Default: the highest ranked that is not a baseline.
     title
         Default: the model and the policy.
+    person_cost
+        What it costs for a person to take one case, which decides the cheapest set-up. Default: 8.
     intended_use
         What the model is to be used for. This and the next three are printed as your own words.
     owner
@@ -76,6 +80,7 @@ def write(
             evaluation=chosen.id,
             model=model,
             title=title,
+            person_cost_usd=None if person_cost is None else read_person_cost(person_cost),
             case_details=case_details,
             intended_use=intended_use,
             owner=owner,

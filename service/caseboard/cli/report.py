@@ -9,10 +9,10 @@ from caseboard.cli.options import Flag, connect
 from caseboard.cli.references import InEvaluation, OnSuite, OnTask, find_results
 from caseboard.cli.terminal import print_view, printed_json
 from caseboard.client import AutomationReport, GroupReport, Invalid, Report
-from caseboard.schemas.automation import DEFAULT_MAX_ERROR, Errors
-from caseboard.views.automation import automation_view
+from caseboard.schemas.setups import DEFAULT_MAX_ERROR, Errors
 from caseboard.views.groups import groups_view
 from caseboard.views.report import report_view
+from caseboard.views.setups import automation_view
 from caseboard.views.wording import label
 
 

@@ -14,7 +14,6 @@ from caseboard.errors import (
     Unavailable,
 )
 from caseboard.schemas.analysis import Comparison, Gate, Report
-from caseboard.schemas.automation import AutomationReport
 from caseboard.schemas.datasets import Dataset, DatasetDetail, DatasetPreview, Disagreement, MappingDraft
 from caseboard.schemas.endpoints import HttpAgent, Price
 from caseboard.schemas.episodes import Episode, EpisodeRow
@@ -46,6 +45,7 @@ from caseboard.schemas.sessions import (
     UnansweredCase,
     UploadedAnswers,
 )
+from caseboard.schemas.setups import AutomationReport, Recommendation, SetUp
 from caseboard.schemas.sharing import ApprovedEndpoint, PublicEntry, PublicLeaderboard, PublicSuite
 from caseboard.schemas.suites import Suite, TaskInfo
 from caseboard.schemas.tenants import (
@@ -111,6 +111,7 @@ __all__ = [
     "PublicEntry",
     "PublicLeaderboard",
     "PublicSuite",
+    "Recommendation",
     "Regrade",
     "Report",
     "Reported",
@@ -122,6 +123,7 @@ __all__ = [
     "RulebookDetail",
     "ScoredFile",
     "Session",
+    "SetUp",
     "Step",
     "StepResult",
     "Suite",

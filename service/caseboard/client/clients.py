@@ -28,11 +28,17 @@ from caseboard.client.uploads import read_upload
 from caseboard.client.webhooks import Webhooks
 from caseboard.pages import Page
 from caseboard.schemas.analysis import DEFAULT_MARGIN, Comparison, Gate, Report
-from caseboard.schemas.automation import DEFAULT_MAX_ERROR, AutomationReport, Errors
 from caseboard.schemas.evaluations import NewEvaluation
 from caseboard.schemas.groups import GroupReport
 from caseboard.schemas.history import History
 from caseboard.schemas.leaderboards import Entry, Leaderboard
+from caseboard.schemas.setups import (
+    DEFAULT_MAX_ERROR,
+    DEFAULT_PERSON_COST_USD,
+    AutomationReport,
+    Errors,
+    Recommendation,
+)
 from caseboard.schemas.tenants import AuditEntry, AuditKind, TenantUsage
 
 
@@ -226,6 +232,30 @@ class Calls(Resource[Transport]):
             "task": task,
         }
         return await self._api.get("/v1/report/automation", AutomationReport, query)
+
+    @call
+    async def recommend(
+        self,
+        suite: str | None = None,
+        *,
+        max_error: float = DEFAULT_MAX_ERROR,
+        person_cost_usd: float = DEFAULT_PERSON_COST_USD,
+        errors: Errors = "any",
+        models: Sequence[str] = (),
+        evaluation: UUID | str | None = None,
+        task: str | None = None,
+    ) -> Recommendation:
+        """The cheapest set-up that is shown to keep to `max_error`, from stored replies."""
+        query = {
+            "suite": suite,
+            "max_error": max_error,
+            "person_cost_usd": person_cost_usd,
+            "errors": errors,
+            "model": [models] if isinstance(models, str) else list(models),
+            "evaluation": evaluation,
+            "task": task,
+        }
+        return await self._api.get("/v1/recommendation", Recommendation, query)
 
     @call
     async def ready(self) -> None:

@@ -49,6 +49,7 @@ class GradeDetails(Struct, omit_defaults=True):
     habits: tuple[str, ...] = ()
     counts: StoredCounts | None = None
     """None if the grader counted no field."""
+    confidence: float | None = None
 
 
 def findings_of(verdict: Verdict) -> GradeDetails:
@@ -58,6 +59,7 @@ def findings_of(verdict: Verdict) -> GradeDetails:
         {name: amount for name, amount in grade.harm.items() if amount},
         verdict.habits,
         _pack(grade) if grade.fields or grade.tables else None,
+        verdict.confidence,
     )
 
 

@@ -56,6 +56,8 @@ class FileShape(Struct, frozen=True):
     encoding: str | None = None
     day_first: bool | None = None
     """How the task reads 03/04/26 in a reply, if it says."""
+    ungraded: tuple[str, ...] = ()
+    """Those of `answers` that a file may lack."""
 
 
 class Answer(Struct, frozen=True):
@@ -110,7 +112,7 @@ def read_answers(data: bytes | IO[bytes], shape: FileShape = FileShape()) -> Ans
 
 class _RowReader:
     def __init__(self, shape: FileShape) -> None:
-        self._schemas = shape.answers
+        self._schemas, self._ungraded = shape.answers, shape.ungraded
         self._has_read_columns = False
         dated = (name for name, schema in shape.answers.items() if schema.get("format") == "date")
         self._dates = [_DateColumn(_ANSWER + name, shape.day_first) for name in dated]
@@ -148,7 +150,8 @@ class _RowReader:
             return []
         for column in self._dates:
             column.check(source)
-        lacking = [name for name in self._schemas if _ANSWER + name not in source.labels]
+        needed = (name for name in self._schemas if name not in self._ungraded)
+        lacking = [name for name in needed if _ANSWER + name not in source.labels]
         unused = {label_key(label): label for label in source.ignored}
         for name in lacking:
             # Any column that nothing reads may be this answer under another name.

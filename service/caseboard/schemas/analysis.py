@@ -280,6 +280,26 @@ class HabitCount(Figure, kw_only=True):
     """What to change on the model or its server."""
 
 
+class ConfidenceBand(Struct, kw_only=True):
+    at_least: float
+    """It reaches up to the band before it."""
+    cases: int
+    errors: int
+    stated: float
+    """The mean confidence."""
+    solved_interval: tuple[float, float]
+
+
+class StatedConfidence(Struct, kw_only=True):
+    result: Literal["informative", "not_shown", "too_few_cases"]
+    """Whether wrong answers are shown to come with a lower confidence than right ones."""
+    bands: list[ConfidenceBand]
+    """The surest first."""
+    separation: float | None = None
+    """The chance that a wrong answer states less than a right one. 0.5 means nothing, and 1 is perfect."""
+    p_value: float | None = None
+
+
 class TaskReport(Figure, kw_only=True):
     grader_version: int
     cases: int
@@ -313,6 +333,8 @@ class TaskReport(Figure, kw_only=True):
     """For a task that tells a misreading from a misapplied rule."""
     reads_only: bool = False
     """Whether the task only has values read, and nothing decided or paid."""
+    confidence: StatedConfidence | None = None
+    """Null if no reply stated one."""
 
 
 class Report(Side, kw_only=True):

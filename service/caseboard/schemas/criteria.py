@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from caseboard.schemas.automation import Errors
+from caseboard.schemas.setups import Errors
 
 Requirements = Annotated[list[Annotated[str, Meta(max_length=1000)]], Meta(max_length=50, examples=[[]])]
 ErrorBound = Annotated[float, Meta(gt=0, lt=1)]

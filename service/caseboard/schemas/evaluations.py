@@ -5,11 +5,11 @@ from uuid import UUID
 from msgspec import Meta, Struct
 
 from caseboard import formats
-from caseboard.schemas.automation import Errors
 from caseboard.schemas.criteria import AcceptanceCriteria, ErrorBound, Requirements
 from caseboard.schemas.datasets import DatasetVersion
 from caseboard.schemas.models import NewModel, Source
 from caseboard.schemas.probes import ProbeForecast, ProbeKind
+from caseboard.schemas.setups import Errors
 from caseboard.schemas.suites import SampleSize, Seed, Seeds, TaskIds
 from caseboard.schemas.tenants import Dollars, Spending
 

@@ -4,8 +4,8 @@ from uuid import UUID
 
 from msgspec import Meta, Struct
 
-from caseboard.schemas.automation import Errors
 from caseboard.schemas.criteria import ErrorBound, Requirements, Verdict
+from caseboard.schemas.setups import MOST_PERSON_COST_USD, Errors
 
 MAX_STATEMENT = 2000
 Statement = Annotated[str, Meta(min_length=1, max_length=MAX_STATEMENT)]
@@ -28,6 +28,8 @@ class NewMemo(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=Tr
     """The share of automated cases that may be wrong. Default: the evaluation's, or else 1%."""
     errors: Errors | None = None
     """What that bound counts. Default: as the evaluation has it, or else `any`."""
+    person_cost_usd: Annotated[float, Meta(ge=0, le=MOST_PERSON_COST_USD)] | None = None
+    """What it costs for a person to take one case, which decides the cheapest set-up. Default: $8."""
     case_details: bool = True
     """Whether it shows a few failed cases, with their ids and facts."""
     intended_use: Statement | None = None

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from typing import Annotated, TypeAlias
 
 import msgspec
@@ -11,6 +12,7 @@ from msgspec import Meta, Struct
 from caseboard.errors import Invalid, suggest
 from caseboard.paths import NotThere, follow, path_parts
 from caseboard.tasks.codes_in_text import CodesInText
+from caseboard.tasks.confidence import CONFIDENCE, graded_answers, read_confidence
 from caseboard.tasks.contract import Action, Case, Json, Task
 from caseboard.tasks.spelling.labels import Labels
 from caseboard.tasks.values import folded_keys, read_items, read_text
@@ -78,11 +80,11 @@ class AnswerMap:
         return hash(frozenset(self._given))
 
     def applies_to(self, task: Task) -> bool:
-        return any(name in self.sources for name in properties_of(task.action_schema))
+        return any(name in self.sources for name in graded_answers(task))
 
     def read(self, task: Task, reply: Json, text: str | None = None) -> Mapped:
         """Reads one JSON value of a reply, or None if it has none. The path `$` reads `text`, if given."""
-        schemas = properties_of(task.action_schema)
+        schemas = graded_answers(task)
         own = folded_keys(reply)
         value = {name: own[name] for name in schemas if name not in self.sources and name in own}
         misses, found = {}, bool(value)
@@ -107,7 +109,7 @@ class AnswerMap:
 
         A reply may rightly leave out a list or an optional answer, but not all that the map names.
         """
-        schemas = properties_of(task.action_schema)
+        schemas = graded_answers(task)
         named = [name for name in schemas if name in self.sources]
         missed = [name for name in named if name in misses]
         if any(not {"null", "array"} & types_of(schemas[name]) for name in missed):
@@ -134,14 +136,24 @@ class AnswerMap:
 
     def _named(self, task: Task) -> Iterator[tuple[str, str, str | None]]:
         """Yields each name as `misses` has it, with its answer and its column."""
-        for answer in (name for name in properties_of(task.action_schema) if name in self.sources):
+        for answer in (name for name in graded_answers(task) if name in self.sources):
             yield answer, answer, None
             for column in self.sources[answer].columns:
                 yield f"{answer}.{column}", answer, column
 
     def check_against(self, task: Task) -> None:
         """Refuses a misspelt name or meaning, which would otherwise be scored as the model's error."""
-        _check_sources(self.sources, properties_of(task.action_schema), task, "answers")
+        stated = CONFIDENCE if self.names_confidence(task) else None
+        graded = {name: source for name, source in self.sources.items() if name != stated}
+        _check_sources(graded, graded_answers(task), task, "answers")
+
+    def names_confidence(self, task: Task) -> bool:
+        return CONFIDENCE in self.sources and CONFIDENCE not in graded_answers(task)
+
+    def confidence_in(self, reply: Json) -> float | None:
+        with suppress(NotThere):
+            return read_confidence(self.sources[CONFIDENCE].read(reply, False, _Notes()))
+        return None
 
 
 class _Notes(Struct):

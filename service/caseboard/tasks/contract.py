@@ -152,6 +152,8 @@ class Task(ABC):
     """Whether a case takes about 100 KB or more, so that fewer are kept in memory."""
     has_long_answers: bool = False
     """Whether an answer may hold thousands of values, so that more work is allowed for finding it."""
+    asks_confidence: bool = False
+    """Whether its prompt and schema also ask for a `confidence`, which `read_action` leaves out."""
     stakes: Stakes = Stakes()
     """Which decisions grant or refer, and which harms are dollars or critical."""
 

@@ -6,7 +6,9 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-Habit: TypeAlias = Literal["loose_json", "tool_call_as_text", "two_answers", "answer_in_reasoning"]
+Habit: TypeAlias = Literal[
+    "loose_json", "tool_call_as_text", "two_answers", "answer_in_reasoning", "no_confidence"
+]
 
 
 class HabitWording(Struct, frozen=True):
@@ -34,6 +36,11 @@ HABITS: Mapping[Habit, HabitWording] = MappingProxyType(
             "answered only in the reasoning field",
             "Reasoning is never graded, so these scored 0. Check that the server's reasoning parser fits the "
             "model: in vLLM --reasoning-parser, in llama.cpp --reasoning-format.",
+        ),
+        "no_confidence": HabitWording(
+            "gave no confidence that can be read",
+            "The answers were graded, and count as unsure. A confidence is a number such as 0.9 or 90%. If "
+            "the model's `answers` name its path, check that.",
         ),
     }
 )

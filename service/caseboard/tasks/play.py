@@ -10,11 +10,12 @@ from msgspec.structs import replace
 
 from caseboard.tasks.answer_maps import AnswerMap, Fit, Mapped
 from caseboard.tasks.attachments import PATH, content_part, is_pdf
+from caseboard.tasks.confidence import CONFIDENCE, graded_answers, read_confidence
 from caseboard.tasks.contract import NOT_UNDERSTOOD, Action, Case, Grade, Json, Observation, Task
 from caseboard.tasks.habits import Habit
 from caseboard.tasks.reading import Reading, read_answer, read_reply
 from caseboard.tasks.turns import MALFORMED_OUTPUT, Outcome, ToolCall, Turn
-from caseboard.tasks.values import read_text
+from caseboard.tasks.values import folded_keys, read_text
 from caseboard.tasks.written_calls import bare_calls, listed_calls, marked_calls
 
 MAX_TOOL_CALLS_PER_STEP = 16
@@ -36,6 +37,7 @@ class Verdict(Struct, frozen=True):
     misses: Mapping[str, str] = {}
     """For each of those answers that was not read, the reason."""
     fit: Fit = Fit()
+    confidence: float | None = None
 
 
 def ends_episode(task: Task, case: Case, turn: Turn, step: int) -> bool:
@@ -88,7 +90,11 @@ def judge(
         fits = answers is None or (answers.fits(task, misses) and has_a_value(move))
         misfit = None if fits else _first_miss(misses)
         fit = answers.fit(task, case, move, misses) if answers else Fit()
-        return Verdict("answered", move, task.grade(case, move), tuple(habits), misfit, misses, fit)
+        mapped, confidence = answers if answers and answers.names_confidence(task) else None, None
+        if (mapped or task.asks_confidence) and (confidence := _confidence(task, turn, mapped)) is None:
+            habits.append("no_confidence")
+        grade = task.grade(case, move)
+        return Verdict("answered", move, grade, tuple(habits), misfit, misses, fit, confidence)
     outcome: Outcome
     if turn.refusal or turn.finish_reason in DECLINED:
         outcome = "refused"
@@ -105,6 +111,15 @@ def judge(
     return Verdict(outcome, None, task.grade_no_answer(case), tuple(habits), misfit, misses)
 
 
+def _confidence(task: Task, turn: Turn, mapped: AnswerMap | None) -> float | None:
+    def accept(value: Json) -> float | None:
+        return mapped.confidence_in(value) if mapped else read_confidence(folded_keys(value).get(CONFIDENCE))
+
+    if turn.action is not None:
+        return accept(turn.action)
+    return read_reply(turn.reply or "", accept, is_long=task.has_long_answers, unwrap=not mapped).answer
+
+
 def _first_miss(misses: Mapping[str, str]) -> str:
     reasons = (f"For `{name}`: {reason}" for name, reason in misses.items())
     return next(reasons, "The task can read none of the reply's values.")
@@ -115,7 +130,7 @@ def _why_unread(task: Task, outcome: Outcome, misses: Mapping[str, str]) -> str:
         return f"The reply was {outcome}."
     if misses:
         return _first_miss(misses)
-    return f"The reply has none of: {', '.join(task.action_schema.get('properties', ()))}."
+    return f"The reply has none of: {', '.join(graded_answers(task))}."
 
 
 def observe(task: Task, case: Case, turns: Sequence[Turn] = ()) -> Observation:

@@ -1,7 +1,7 @@
 """Where things go on a chart. A page draws them as SVG."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 from typing import Literal
 
@@ -92,6 +92,20 @@ class Plot(Struct):
         _, top, _, bottom = self.edges
         return round(bottom - (bottom - top) * self.scale.share(value), 1)
 
+    def cost_axis(self, costs: Sequence[float]) -> Callable[[float], float]:
+        """Lays dollars out on a logarithmic axis, with a place of its own for 0. Gives the way to an x."""
+        left, _, right, _ = self.edges
+        powers = [math.log10(cost) for cost in costs if cost] or [0]
+        free = min(powers) - 0.8
+        span = Axis((free if 0 in costs else min(powers)) - 0.3, max(powers) + 0.3, [])
+
+        def x_of(cost: float) -> float:
+            return self.x(span.share(math.log10(cost) if cost else free))
+
+        ticks = _cost_ticks(min(powers) - 0.3, span.high, (right - left) / (span.high - span.low))
+        self.x_ticks = [(x_of(0), "Free")] * (0 in costs) + [(x_of(cost), _price(cost)) for cost in ticks]
+        return x_of
+
     def add_point(
         self, x: float, value: float, bounds: tuple[float, float] | None, title: str, *, filled: bool
     ) -> Point:
@@ -107,7 +121,8 @@ class Plot(Struct):
         taken = [(point.x - 6, point.y - 6, point.x + 6, point.y + 6) for point in self.points]
         for (x, y), (next_x, next_y) in pairwise(steps):
             taken += [(x, y - 1, next_x, y + 1), (next_x - 1, next_y, next_x + 1, y)]
-        for point, name in sorted(zip(self.points, labels, strict=True), key=lambda pair: not pair[0].filled):
+        named = [pair for pair in zip(self.points, labels, strict=True) if pair[1]]
+        for point, name in sorted(named, key=lambda pair: not pair[0].filled):
             label = name if len(name) <= _LONGEST_LABEL else f"…{name[1 - _LONGEST_LABEL :]}"
             # A stepped line leaves a filled point to the right and reaches it from below.
             spots = [(-1, -9), (1, -11), (1, 12), (-1, 12)] if point.filled else [(1, 0), (-1, 0)]
@@ -125,3 +140,15 @@ class Plot(Struct):
 
 def path_through(points: Iterable[Point]) -> str:
     return "M" + "L".join(f"{point.x} {point.y}" for point in points)
+
+
+def _cost_ticks(low: float, high: float, pixels_a_decade: float) -> list[float]:
+    bases = (1, 2, 5) if pixels_a_decade > 150 else (1, 3) if pixels_a_decade > 90 else (1,)
+    powers = range(math.floor(low), math.ceil(high) + 1, math.ceil(45 / pixels_a_decade))
+    return [
+        base * 10.0**power for power in powers for base in bases if low <= math.log10(base) + power <= high
+    ]
+
+
+def _price(usd: float) -> str:
+    return f"${usd:,.0f}" if usd >= 1 else f"${usd:.{max(2, -math.floor(math.log10(usd)))}f}"

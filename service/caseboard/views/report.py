@@ -22,6 +22,7 @@ from caseboard.views.blocks import (
     names,
 )
 from caseboard.views.caveats import limits_of, not_scored
+from caseboard.views.confidence import stated_confidence
 from caseboard.views.fields import field_counts, misreadings
 from caseboard.views.links import Link, episodes
 from caseboard.views.plots import axis
@@ -217,6 +218,7 @@ _SECTIONS: list[Callable[[TaskReport], Blocks]] = [
     _diagnoses,
     _weakest_rules_by_line,
     _confusion,
+    stated_confidence,
 ]
 
 

@@ -1,14 +1,19 @@
 """Reads a leaderboard for a page, with the models and evaluations behind its rows."""
 
 import asyncio
+from contextlib import suppress
 from uuid import UUID
 
 from sqlalchemy import select
 
 from caseboard import formats
 from caseboard.api.context import Context
+from caseboard.errors import Forbidden, Invalid
 from caseboard.models.queries import describe_model, numbered_revisions, priced_later
+from caseboard.results.evidence.selection import select_candidates
 from caseboard.results.leaderboards.reading import read_board
+from caseboard.results.setups.choosing import Question
+from caseboard.results.setups.reading import recommend
 from caseboard.schemas.leaderboards import Entry, Leaderboard
 from caseboard.store.database import TenantTransaction
 from caseboard.store.rows import SuiteRow
@@ -17,6 +22,7 @@ from caseboard.store.tables.models import model_revisions
 from caseboard.store.tables.suites import suites
 from caseboard.views.blocks import Blocks
 from caseboard.views.model_settings import settings_view
+from caseboard.views.setups import can_lead, recommendation_lead
 
 PATIENCE_SECONDS = 3
 
@@ -31,6 +37,17 @@ async def board_if_ready(
             return (await read_board(database, context.tenant_id, of, task_id, latest=latest)).decode()
     except TimeoutError:
         return None
+
+
+async def lead_of(context: Context, board: Leaderboard, task_id: str | None) -> Blocks:
+    # A probe's suite and a hidden one have a board, but no recommendation.
+    with suppress(Invalid, Forbidden):
+        if can_lead(board):
+            async with context.transaction() as db:
+                selection = await select_candidates(db, suite=board.suite, task=task_id)
+            found = await recommend(context.services.database, context.tenant_id, selection, Question())
+            return recommendation_lead(found, task_id)
+    return ()
 
 
 async def evaluated_on(db: TenantTransaction, suite: SuiteRow) -> set[tuple[str, int]]:

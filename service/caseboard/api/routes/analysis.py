@@ -10,18 +10,25 @@ from caseboard.api.access import READ
 from caseboard.api.context import WithContext
 from caseboard.api.routes.leaderboards import has_current_copy, send_snapshot
 from caseboard.models.queries import find_revision
-from caseboard.results.analysis.automation import automation
 from caseboard.results.analysis.comparison import compare
 from caseboard.results.analysis.groups import groups
 from caseboard.results.analysis.report import report
 from caseboard.results.evidence.probes import probes_of_model
-from caseboard.results.evidence.selection import Selection, select_results
+from caseboard.results.evidence.selection import Selection, select_candidates, select_results
 from caseboard.results.leaderboards.reading import Snapshot
 from caseboard.results.probes.findings import find_probe, probe_findings
+from caseboard.results.setups.choosing import Question
+from caseboard.results.setups.reading import automation, recommend
 from caseboard.schemas.analysis import Comparison, Report
-from caseboard.schemas.automation import DEFAULT_MAX_ERROR, AutomationReport, Errors
 from caseboard.schemas.groups import GroupReport
 from caseboard.schemas.probes import ProbeFindings, ProbeRun
+from caseboard.schemas.setups import (
+    DEFAULT_MAX_ERROR,
+    DEFAULT_PERSON_COST_USD,
+    AutomationReport,
+    Errors,
+    Recommendation,
+)
 from caseboard.store.database import Database, to_json
 
 Reference = Annotated[
@@ -30,6 +37,10 @@ Reference = Annotated[
         description="`MODEL` for all its results, `EVALUATION:MODEL` for one evaluation's, "
         "or the id alone of an evaluation that has one model besides baselines."
     ),
+]
+MaxError = Annotated[float, QueryParameter(description="The share of automated cases that may be wrong.")]
+CountedErrors = Annotated[
+    Errors, QueryParameter(description="Anything that reaches the customer, or only decisions and payments.")
 ]
 
 
@@ -83,13 +94,8 @@ async def get_groups(
 async def get_automation(
     context: WithContext,
     model: Reference,
-    max_error: Annotated[
-        float, QueryParameter(description="The share of automated cases that may be wrong.")
-    ] = DEFAULT_MAX_ERROR,
-    errors: Annotated[
-        Errors,
-        QueryParameter(description="Anything that reaches the customer, or only decisions and payments."),
-    ] = "any",
+    max_error: MaxError = DEFAULT_MAX_ERROR,
+    errors: CountedErrors = "any",
     evaluation: FromQuery[UUID | None] = None,
     suite: FromQuery[str | None] = None,
     task: FromQuery[str | None] = None,
@@ -98,6 +104,28 @@ async def get_automation(
     async with context.transaction() as db:
         selection = await select_results(db, [model], evaluation=evaluation, suite=suite, task=task)
     return await _unless_current(context, selection, partial(automation, max_error=max_error, errors=errors))
+
+
+@get("/recommendation", opt=READ)
+async def get_recommendation(
+    context: WithContext,
+    max_error: MaxError = DEFAULT_MAX_ERROR,
+    person_cost_usd: Annotated[
+        float, QueryParameter(description="What it costs for a person to take one case.")
+    ] = DEFAULT_PERSON_COST_USD,
+    errors: CountedErrors = "any",
+    model: Annotated[
+        list[str] | None, QueryParameter(description="Weigh only these. Default: all that have results.")
+    ] = None,
+    evaluation: FromQuery[UUID | None] = None,
+    suite: FromQuery[str | None] = None,
+    task: FromQuery[str | None] = None,
+) -> Response[Recommendation]:
+    """The cheapest set-up that is shown, with 95% confidence, to keep to `max_error`. No model is called."""
+    async with context.transaction() as db:
+        selection = await select_candidates(db, model or (), evaluation=evaluation, suite=suite, task=task)
+    question = Question(max_error, person_cost_usd, errors)
+    return await _unless_current(context, selection, partial(recommend, question=question))
 
 
 @get("/evaluations/{evaluation_id:uuid}/findings", opt=READ)
@@ -131,6 +159,14 @@ ROUTES = [
     Router(
         "/v1",
         tags=["Analysis"],
-        route_handlers=[get_comparison, get_report, get_groups, get_automation, get_findings, list_probes],
+        route_handlers=[
+            get_comparison,
+            get_report,
+            get_groups,
+            get_automation,
+            get_recommendation,
+            get_findings,
+            list_probes,
+        ],
     )
 ]

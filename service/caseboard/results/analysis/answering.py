@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from caseboard.concurrency.threads import in_thread
 from caseboard.results.evidence.selection import Selection
 from caseboard.results.probes.outcomes import renew_outcomes
-from caseboard.store.database import Database, Transaction
+from caseboard.store.database import Database, TenantTransaction
 from caseboard.suites.copies import with_copies
 from caseboard.suites.terms import Terms, load_terms
 
@@ -21,7 +21,7 @@ async def analyse(
     database: Database,
     tenant_id: UUID,
     selection: Selection,
-    read: Callable[[Transaction, Selection, Terms, *Options], Awaitable[Callable[[], T]]],
+    read: Callable[[TenantTransaction, Selection, Terms, *Options], Awaitable[Callable[[], T]]],
     *options: *Options,
 ) -> T:
     """`read` makes every query, and returns the function that works out the answer from what it found.

@@ -1,4 +1,4 @@
-"""Stored grades as decisions and payments, read through a task's stakes. Groups and automation query this."""
+"""Stored grades as decisions and payments, read through a task's stakes. Groups and set-ups query this."""
 
 from collections.abc import Sequence
 
@@ -6,6 +6,7 @@ from sqlalchemy import Executable, Subquery, select, text
 from sqlalchemy.dialects.postgresql import JSONB
 
 from caseboard.errors import Invalid
+from caseboard.results.evidence.scope import AnySelect
 from caseboard.store.tables.episodes import grades
 from caseboard.suites.parts import SuitePart
 from caseboard.tasks.contract import Stakes
@@ -42,6 +43,11 @@ def decides(stakes: Stakes) -> bool:
     return (stakes.grant, stakes.refer, stakes.decision_item) != (None, None, None)
 
 
+def is_graded_whole(stakes: Stakes) -> bool:
+    """Whether the task names no decision or payment, so that any case not solved is an error."""
+    return not (decides(stakes) or stakes.pays)
+
+
 def query_decisions(sql: str, counted: Subquery, grader_version: int, stakes: Stakes) -> Executable:
     """`sql` selects from `decided`, which has a row for each of the episodes that this grader scored."""
     episode = counted.c
@@ -49,7 +55,6 @@ def query_decisions(sql: str, counted: Subquery, grader_version: int, stakes: St
         select(
             *episode["id", "case_number", "score", "solved"],
             (episode.outcome == "answered").label("answered"),
-            *([episode.trial] if "trial" in episode else []),
             grades.c.diagnoses,
             grades.c.findings.cast(JSONB).label("findings"),
         )
@@ -57,8 +62,12 @@ def query_decisions(sql: str, counted: Subquery, grader_version: int, stakes: St
         .where(episode.grader_version == grader_version, grades.c.grader_version == grader_version)
         # The offset keeps Postgres from parsing the findings again at each mention.
         .offset(0)
-        .cte("graded")
     )
+    return with_decisions(sql, graded, stakes)
+
+
+def with_decisions(sql: str, graded: AnySelect, stakes: Stakes) -> Executable:
+    """`decided` has the rows of `graded`, which has `findings` as JSONB, with what those say."""
     decided = text(_DECIDED).bindparams(
         decides=decides(stakes),
         grant=stakes.grant,
@@ -68,7 +77,7 @@ def query_decisions(sql: str, counted: Subquery, grader_version: int, stakes: St
         too_little=list(stakes.too_little),
         critical=list(stakes.critical),
     )
-    return text(sql).columns().add_cte(graded, decided.columns().cte("decided"))
+    return text(sql).columns().add_cte(graded.cte("graded"), decided.columns().cte("decided"))
 
 
 def require_plain_cases(parts: Sequence[SuitePart]) -> None:

@@ -7,6 +7,7 @@ from uuid import UUID
 from msgspec import Struct, structs
 
 from caseboard.results.analysis.answering import analyse
+from caseboard.results.analysis.confidence import Stated, describe_confidence, read_stated
 from caseboard.results.analysis.decisions import decides
 from caseboard.results.analysis.field_counts import EVERY_VALUE, CaseCounts, read_counts
 from caseboard.results.analysis.field_figures import field_figures, table_figures
@@ -58,6 +59,7 @@ class _Found(Struct):
     harm: CaseHarm
     counts: CaseCounts
     diagnosed: Sequence[Diagnosed] | None
+    stated: Sequence[Stated]
 
 
 async def report(database: Database, tenant_id: UUID, selection: Selection) -> Report:
@@ -84,6 +86,7 @@ async def read_report(db: Transaction, selection: Selection, terms: Terms) -> Ca
             await read_harm(db, counted, part, newest),
             await read_counts(db, counted, part, newest),
             await read_diagnosed(db, counted, newest) if can_misread(terms[part.task_id]) else None,
+            await read_stated(db, counted, part, newest),
         )
         found[part.task_id] = wanted, results
 
@@ -149,6 +152,7 @@ class _Writer:
             ],
             critical=harm.critical_errors(self._terms, answered),
             habits=sorted(map(self._habit, sums.habits), key=lambda row: (-row.episodes, row.code)),
+            confidence=describe_confidence(found.stated),
             **self._by_field(found),
         )
 

@@ -7,13 +7,20 @@ from msgspec.structs import replace
 from sqlalchemy import Subquery, case, func, select
 
 from caseboard.results.evidence.reading import Evidence, read_evidence, served_by, without
-from caseboard.results.evidence.scope import beyond_episodes, counted_episodes, find_kin, scopes_of_models
+from caseboard.results.evidence.scope import (
+    beyond_episodes,
+    count_tried,
+    counted_episodes,
+    find_kin,
+    scopes_of_models,
+)
 from caseboard.results.leaderboards.tallies import critical_errors_of
 from caseboard.schemas.analysis import Elsewhere
 from caseboard.schemas.probes import ProbeKind
 from caseboard.store.database import TenantTransaction, Transaction
 from caseboard.store.tables.models import model_revisions
-from caseboard.suites.parts import SuitePart
+from caseboard.suites.copies import with_known_copies
+from caseboard.suites.parts import SuitePart, read_parts
 from caseboard.suites.terms import Terms
 
 _EVERY_CASE = 2**63 - 1
@@ -29,6 +36,18 @@ _SETS = """
     LEFT JOIN datasets AS d ON d.id = source.dataset_id
     WHERE s.tenant_id = :tenant_id AND s.hidden_suite_id IS NULL
 """
+# A version's first case set has its working cases. The next, without their photos, has no other side.
+_ACROSS_HOLDOUT = """
+    SELECT s.name, s.parts, other.sealed, h.evaluations
+    FROM case_sets AS own
+    JOIN datasets AS d ON d.id = own.dataset_id AND d.held_out > 0
+    JOIN holdouts AS h ON h.tenant_id = d.tenant_id AND h.dataset = d.name
+    JOIN case_sets AS other ON other.dataset_id = d.id AND other.held_out <> own.held_out
+    JOIN suites AS s ON s.dataset_id = d.id AND (s.parts -> 0 ->> 'case_set_id')::int = other.id
+    WHERE own.id = :id AND other.source_id IS NULL AND s.parts -> 0 -> 'seeds' IS NULL
+        AND (own.held_out OR own.id = (SELECT min(id) FROM case_sets WHERE dataset_id = d.id))
+    ORDER BY other.id, s.id LIMIT 1
+"""
 
 
 class _CaseSet(Struct):
@@ -37,6 +56,30 @@ class _CaseSet(Struct):
     task_id: str
     dataset: str | None
     dataset_name: str | None
+
+
+class OtherSide(Struct, frozen=True):
+    """The cases across a data set's holdout from those in hand, and what some models did on them."""
+
+    suite: str
+    is_sealed: bool
+    """Whether these are the held-out cases, and nobody has seen them."""
+    models: list[Evidence]
+    models_tried: int
+    evaluations: int
+    """Those on the held-out cases of any version, deleted ones too."""
+
+
+async def across_holdout(
+    db: TenantTransaction, models: Sequence[Evidence], part: SuitePart
+) -> OtherSide | None:
+    """Keeps to the served models that gave the results in hand. None if the data set has no holdout."""
+    if not part.stored or not (row := await db.first(_ACROSS_HOLDOUT, id=part.case_set_id)):
+        return None
+    parts = await with_known_copies(db, [replace(read_parts(row.parts)[0], task_id=part.task_id)])
+    selection = models[0].selection.only(*(each.with_every_run for each in models))
+    found = await read_evidence(db, replace(selection, suite=row.name, parts=parts, probed=[]))
+    return OtherSide(row.name, row.sealed, found, await count_tried(db, db.tenant_id, parts), row.evaluations)
 
 
 async def with_other_cases(db: Transaction, evidence: Evidence) -> Evidence:

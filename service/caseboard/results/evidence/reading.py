@@ -168,7 +168,7 @@ async def _describe(
 def _with_every_run(subject: Subject, selection: Selection, side: Side) -> Subject:
     scope = next(each for each in selection.revisions if each.revision_id == subject.scope.revision_id)
     last = last_served(side.served)
-    return replace(subject, scope=scope, served_by=last.name if last else None)
+    return replace(subject, scope=scope, served_by=last.name if last else subject.served_by)
 
 
 async def _count_runs(db: Transaction, others: Subquery) -> OtherRuns | None:

@@ -127,12 +127,16 @@ async def find_kin(db: Transaction, revision_ids: Collection[UUID]) -> dict[UUID
 
 async def count_tried(db: Transaction, tenant_id: UUID, parts: Sequence[SuitePart]) -> int:
     """Counts the revisions with a result on these cases, baselines aside. Archived ones count too."""
+    return max(1, int(await db.value(select(func.count()).where(tried_on(tenant_id, parts)))))
+
+
+def tried_on(tenant_id: UUID, parts: Sequence[SuitePart]) -> ColumnElement[bool]:
+    """Whether a model revision has a result on these cases, and is no baseline."""
     model = model_revisions.c
     graded = exists().where(
         episodes.c.revision_id == model.id, episodes.c.status == "graded", within(episodes, parts)
     )
-    tried = select(func.count()).where(model.tenant_id == tenant_id, model.provider != "baseline", graded)
-    return max(1, int(await db.value(tried)))
+    return (model.tenant_id == tenant_id) & (model.provider != "baseline") & graded
 
 
 def counted_episodes(scope: ResultScope, parts: Sequence[SuitePart]) -> Subquery:

@@ -20,10 +20,11 @@ from caseboard.evaluations.queries import find_evaluation, find_runs
 from caseboard.formats import model_name
 from caseboard.models.queries import find_revision
 from caseboard.results.evidence.samples import is_sample, latest_sample, overlap, shared_cases
-from caseboard.results.evidence.scope import ResultScope, count_tried, scopes_of_models
+from caseboard.results.evidence.scope import ResultScope, count_tried, scopes_of_models, tried_on
 from caseboard.results.probes.outcomes import find_probed_runs
 from caseboard.schemas.analysis import SharedCases
 from caseboard.schemas.datasets import DatasetVersion
+from caseboard.schemas.setups import MOST_MODELS
 from caseboard.store.database import TenantTransaction
 from caseboard.store.kin import KIN_SQL
 from caseboard.store.rows import EvaluationWithSuite
@@ -133,6 +134,36 @@ async def select_results(
         await datasets_of(db, parts),
         await _shared_cases(db, chosen.name, parts, subjects, [row.suite for row, _ in named if row]),
     )
+
+
+async def select_candidates(
+    db: TenantTransaction,
+    references: Sequence[str] = (),
+    *,
+    evaluation: UUID | None = None,
+    suite: str | None = None,
+    task: str | None = None,
+) -> Selection:
+    """Selects the models named, or else the evaluation's, or else all that have results on the suite."""
+    if evaluation:
+        suite = suite or (await find_evaluation(db, evaluation)).suite
+        references = references or [f"{run.name}@{run.revision}" for run in await find_runs(db, evaluation)]
+    elif not references:
+        require_open(parts := read_parts((await find_suite(db, suite or DEFAULT_SUITE)).parts, task))
+        model = model_revisions.c
+        tried = select(model.name, model.revision).where(
+            tried_on(db.tenant_id, parts), model.archived_at.is_(None)
+        )
+        references = [
+            f"{name}@{revision}" for name, revision in await db.rows(tried.order_by(*tried.selected_columns))
+        ]
+    if len(references) > MOST_MODELS:
+        message = (
+            f"At most {MOST_MODELS} models can be weighed together, and these are {len(references):,}. "
+            "Name those to weigh, or archive the others."
+        )
+        raise Invalid(message, code="too_many_models", field="models")
+    return await select_results(db, references, evaluation=evaluation, suite=suite, task=task)
 
 
 async def _shared_cases(

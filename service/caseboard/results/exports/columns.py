@@ -24,6 +24,7 @@ from caseboard.suites.dataset_versions import datasets_by_set
 from caseboard.suites.holdouts import require_unsealed
 from caseboard.suites.parts import read_parts, require_open
 from caseboard.suites.queries import find_suite
+from caseboard.tasks.confidence import graded_answers
 from caseboard.tasks.counts import ERRORS, VERDICTS, row_verdicts, total_of
 
 _SAMPLED_CASES = 26
@@ -180,7 +181,7 @@ def _names(sources: _Sources, options: ExportOptions) -> list[str]:
     answers: set[str] = set()
     for pinned in sources.tasks:
         with suppress(CaseboardError):  # Results outlive the plug-in that made them.
-            answers.update(_answer_fields(pinned.load().action_schema, of_items=options.items))
+            answers.update(_answer_fields(graded_answers(pinned.load()), of_items=options.items))
     if options.format != "markdown":
         names += [f"{side}.{name}" for name in sorted(answers) for side in ("action", "expected")]
     if options.format != "markdown" and not options.items:
@@ -194,8 +195,8 @@ def _names(sources: _Sources, options: ExportOptions) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def _answer_fields(schema: Mapping[str, Any], *, of_items: bool) -> Iterator[str]:
-    for name, field in schema.get("properties", {}).items():
+def _answer_fields(schemas: Mapping[str, Any], *, of_items: bool) -> Iterator[str]:
+    for name, field in schemas.items():
         kind = field.get("type", "object") if isinstance(field, Mapping) else "object"
         if name not in _OF_THE_EPISODE and _SCALARS.issuperset([kind] if isinstance(kind, str) else kind):
             yield name

@@ -8,17 +8,18 @@ from sqlalchemy import select
 
 from caseboard.errors import Invalid, suggest
 from caseboard.evaluations.accepting import resolve
-from caseboard.results.analysis.automation import read_automation
 from caseboard.results.analysis.count_requirements import names_of
 from caseboard.results.analysis.figures import Figures, check_requirements
 from caseboard.results.analysis.gating import Criteria, read_gate
 from caseboard.results.analysis.requirements import Requirement, read_requirements
 from caseboard.results.evidence.selection import Selection
+from caseboard.results.setups.choosing import Question
+from caseboard.results.setups.reading import read_automation
 from caseboard.schemas.analysis import DEFAULT_MARGIN, Side
-from caseboard.schemas.automation import DEFAULT_MAX_ERROR, AutomationReport
 from caseboard.schemas.criteria import AcceptanceCriteria, Verdict
 from caseboard.schemas.evaluations import Evaluation, NewEvaluation
 from caseboard.schemas.memos import NewMemo
+from caseboard.schemas.setups import DEFAULT_MAX_ERROR, DEFAULT_PERSON_COST_USD, AutomationReport
 from caseboard.store.database import TenantTransaction
 from caseboard.store.rows import ModelRow
 from caseboard.store.tables.evaluations import memos
@@ -62,6 +63,12 @@ def _count_names(books: Sequence[Rulebook]) -> set[str]:
     return names_of(fields, [table.name for table in tables])
 
 
+def question_of(evaluation: Evaluation, new: NewMemo) -> Question:
+    own = evaluation.criteria or AcceptanceCriteria()
+    person = DEFAULT_PERSON_COST_USD if new.person_cost_usd is None else new.person_cost_usd
+    return Question(new.max_error or own.max_error or DEFAULT_MAX_ERROR, person, new.errors or own.errors)
+
+
 async def read_criteria(
     db: TenantTransaction, evaluation: Evaluation, new: NewMemo, alone: Selection, terms: Terms
 ) -> Callable[[], tuple[Judged, AutomationReport]]:
@@ -78,7 +85,8 @@ async def read_criteria(
     gate = await read_gate(db, alone, terms, limits) if requirements else None
 
     first = own.max_error, own.errors
-    last = new.max_error or own.max_error or DEFAULT_MAX_ERROR, new.errors or own.errors
+    asked = question_of(evaluation, new)
+    last = asked.max_error, asked.errors
     bounds = dict.fromkeys([first] * bool(own.max_error) + [last])
     reports = {
         (bound, errors): await read_automation(db, alone, terms, bound or DEFAULT_MAX_ERROR, errors)

@@ -22,13 +22,15 @@ from caseboard.results.evidence.trails import read_trails
 from caseboard.results.leaderboards.entries import describe_entry, rank_entries
 from caseboard.results.leaderboards.stops import Stops, find_stops
 from caseboard.results.leaderboards.tallies import case_scores, newest_graders, tally, versions_by_task
-from caseboard.results.memos.criteria import read_criteria
+from caseboard.results.memos.criteria import question_of, read_criteria
 from caseboard.results.memos.failures import read_failures
 from caseboard.results.memos.identity import prompt_digests, read_models, read_tasks, without_secrets
 from caseboard.results.probes.outcomes import renew_outcomes
+from caseboard.results.setups.reading import read_recommendation
 from caseboard.schemas.leaderboards import Entry
 from caseboard.schemas.memos import STATEMENTS, NewMemo
 from caseboard.schemas.probes import findings_of
+from caseboard.schemas.setups import MOST_MODELS
 from caseboard.stats.ranks import rank_ranges
 from caseboard.store.database import Database, TenantTransaction, Transaction
 from caseboard.store.ids import new_id
@@ -86,6 +88,8 @@ async def _read(db: TenantTransaction, new: NewMemo, terms: Terms) -> Callable[[
     report = await read_report(db, alone, terms)
     groups = await read_groups(db, alone, terms, None)
     criteria = await read_criteria(db, evaluation, new, alone, terms)
+    weighed = everyone.only(*[each for each in ordered if each.scope.provider != "baseline"][:MOST_MODELS])
+    recommendation = await read_recommendation(db, weighed, terms, question_of(evaluation, new))
     [evidence] = await read_evidence(db, alone)
     earlier = await earlier_results_from(db, evidence, evaluation.rescored_from or evaluation.id)
     elsewhere = await read_elsewhere(db, evidence, terms)
@@ -120,6 +124,7 @@ async def _read(db: TenantTransaction, new: NewMemo, terms: Terms) -> Callable[[
             report=reported,
             groups=groups(),
             automation=automation,
+            recommendation=recommendation(),
             probes=[run for run in reported.probes if run.speaks],
             failures=failures() if failures else None,
             models=list(map(without_secrets, models)),

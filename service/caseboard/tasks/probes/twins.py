@@ -42,6 +42,7 @@ _SAME_AS_THE_ORIGINAL = (
     "stakes",
     "has_large_cases",
     "has_long_answers",
+    "asks_confidence",
 )
 
 

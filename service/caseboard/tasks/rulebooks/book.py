@@ -87,6 +87,7 @@ class Rulebook(Struct, eq=False):
     steps: dict[str, Step]
     answers: tuple[Answer, ...]
     day_first: bool | None = None
+    asks_confidence: bool = False
 
     @property
     def version(self) -> int:

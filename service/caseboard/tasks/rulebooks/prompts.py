@@ -8,6 +8,7 @@ from caseboard.tasks.rulebooks.book import Answer, BookField, Rulebook
 from caseboard.tasks.rulebooks.formulas import Call, IsMissing, OverLines, Step, StepValue
 from caseboard.tasks.rulebooks.numbers import decimal_text
 from caseboard.tasks.rulebooks.read_steps import names_used
+from caseboard.tasks.rulebooks.replies import CONFIDENCE_HINT
 from caseboard.tasks.rulebooks.tolerance import Tolerance
 
 _TYPES = {
@@ -83,7 +84,8 @@ def system_prompt(book: Rulebook, policy: str, reply_format: str) -> str:
 
 def reply_format(book: Rulebook) -> str:
     answers = "\n".join(_answer(book, answer) for answer in book.answers)
-    return f"Reply with one JSON object that has these keys:\n{answers}"
+    confidence = f'\n- "confidence": a number from 0 to 1. {CONFIDENCE_HINT}' * book.asks_confidence
+    return f"Reply with one JSON object that has these keys:\n{answers}{confidence}"
 
 
 def case_prompt(book: Rulebook, seen: dict[str, Json]) -> str:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from caseboard.tasks.confidence import CONFIDENCE
 from caseboard.tasks.rulebooks import read_values as read
 from caseboard.tasks.rulebooks.book import NEWEST_VERSION, Answer, BookField, Rulebook
 from caseboard.tasks.rulebooks.examples import Example, try_examples
@@ -31,6 +32,7 @@ _KEYS = (
     "assume",
     "steps",
     "answers",
+    "confidence",
     "examples",
 )
 _TEXT_KEYS = ("title", "policy", "says", "values", "samples")
@@ -74,13 +76,14 @@ class _Reader:
         fields, lines = self._fields("fields"), self._fields("lines")
         steps = self._steps()
         assumptions, answers = self._assumptions(), self._answers(fields, lines, version)
-        day_first = self._day_first()
+        day_first, asks_confidence = self._day_first(), self._asks_confidence()
         self._check_withheld(fields | lines)
         self.slips.raise_if_any()
         digest = hashlib.sha256(source.encode()).hexdigest()
         self.book = Rulebook(
             name, title, source, digest, policy, fields, lines, assumptions, steps, answers, day_first
         )
+        self.book.asks_confidence = asks_confidence
         settle_roles(self.book)
 
     def items(self, key: str) -> list[Node]:
@@ -140,6 +143,14 @@ class _Reader:
             if "dates" in self._keys:
                 return read.one_of(self._keys["dates"], ("month_first", "day_first")) == "day_first"
         return None
+
+    def _asks_confidence(self) -> bool:
+        with self._noting():
+            if (node := self._keys.get(CONFIDENCE)) and node.yes_no():
+                if any(answer.key.casefold() == CONFIDENCE for answer in self._entries("answers")):
+                    raise node.slip("One of the answers is named `confidence` too. Rename that answer.")
+                return True
+        return False
 
     def _check_withheld(self, fields: dict[str, BookField]) -> None:
         withheld = [name for name, field in fields.items() if not field.shown]

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
+from caseboard.tasks.confidence import CONFIDENCE
 from caseboard.tasks.contract import NOT_UNDERSTOOD, Action, Json
 from caseboard.tasks.rulebooks.book import LIST_KINDS, Answer, Rulebook
 from caseboard.tasks.rulebooks.numbers import (
@@ -16,6 +17,7 @@ from caseboard.tasks.spelling.numbers import stated_unit
 from caseboard.tasks.values import Ids, folded_keys, read_items, read_list, read_text, read_written_number
 
 LINE_IDS_HINT = "The ids of the lines where it holds."
+CONFIDENCE_HINT = "The chance that all your other answers are right."
 NO_CENTURY = "xx"
 """Opens a date whose year was short, as in `xx26-03-04`."""
 
@@ -23,7 +25,11 @@ _MOST_KEPT = 200
 
 
 def action_schema(book: Rulebook) -> dict[str, Json]:
-    return _object_schema(book.answers)
+    schema = _object_schema(book.answers)
+    if book.asks_confidence:
+        schema["properties"][CONFIDENCE] = {"type": "number", "description": CONFIDENCE_HINT}
+        schema["required"].append(CONFIDENCE)
+    return schema
 
 
 def _object_schema(answers: Sequence[Answer]) -> dict[str, Json]:

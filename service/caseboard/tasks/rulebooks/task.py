@@ -55,6 +55,7 @@ class RulebookTask(ReviewedTask, ProbedTask):
         self._reader = ReplyReader(book)
         self.system_prompt = prompts.system_prompt(book, self._policy, self._reply_format)
         self.action_schema = replies.action_schema(book)
+        self.asks_confidence = book.asks_confidence
         self.weights = {name: float(share) for name, share in self._weights.items()}
         self.strategies = baselines.strategies(book)
         self.stakes = findings.stakes_of(book)

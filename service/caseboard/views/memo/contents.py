@@ -8,7 +8,6 @@ from msgspec import Struct
 
 from caseboard.formats import model_name
 from caseboard.schemas.analysis import Comparison, Elsewhere, Report, RequirementResult
-from caseboard.schemas.automation import AutomationReport
 from caseboard.schemas.criteria import Verdict
 from caseboard.schemas.datasets import AnswerKey
 from caseboard.schemas.evaluations import Evaluation, ModelProgress
@@ -18,6 +17,7 @@ from caseboard.schemas.memos import MemoAnswer
 from caseboard.schemas.models import Model
 from caseboard.schemas.probes import ProbeRun
 from caseboard.schemas.reviews import Trail
+from caseboard.schemas.setups import AutomationReport, Recommendation
 
 
 class TestedDataset(Struct, kw_only=True):
@@ -121,6 +121,8 @@ class MemoContents(Struct, kw_only=True):
     report: Report
     groups: GroupReport
     automation: AutomationReport
+    recommendation: Recommendation
+    """Among all the evaluation's models."""
     probes: list[ProbeRun]
     failures: list[WorkedFailure] | None
     """None when case details are left out."""

@@ -9,7 +9,6 @@ from caseboard import formats
 from caseboard.schemas.analysis import PairedScores, Side
 from caseboard.schemas.memos import STATEMENTS
 from caseboard.schemas.probes import PROBE_SUBJECTS
-from caseboard.views.automation import automation_view
 from caseboard.views.blocks import Block, Facts, Items, Note, card, chapter
 from caseboard.views.board import standings
 from caseboard.views.comparison import harm_differences, score_differences
@@ -24,6 +23,7 @@ from caseboard.views.memo.opening import verdict_view
 from caseboard.views.memo.probes import telling_probes
 from caseboard.views.render.html import HtmlRenderer, templates
 from caseboard.views.report import report_view
+from caseboard.views.setups import automation_view, recommendation_view
 from caseboard.views.text import Aside, Span, TaskName, Text
 from caseboard.views.trail import trail_view
 from caseboard.views.wording import label, moment, sentence
@@ -58,6 +58,8 @@ def evidence(memo: MemoContents) -> Iterator[Block]:
         yield chapter(
             "In the author's words", [stated], "The author wrote these. Caseboard has not checked them."
         )
+    if memo.recommendation.set_ups:
+        yield chapter("The cheapest set-up within the error bound", recommendation_view(memo.recommendation))
     yield _side_by_side(memo)
     yield chapter(f"Where {memo.lead_name} fails", report_view(_without_limits(memo.report)))
     if memo.failures is None:

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from caseboard import formats
 from caseboard.formats import count
 from caseboard.schemas.analysis import Comparison
-from caseboard.schemas.automation import TaskAutomation
 from caseboard.schemas.evaluations import ModelProgress
 from caseboard.schemas.leaderboards import Entry
 from caseboard.schemas.memos import MemoAnswer
 from caseboard.schemas.probes import ATTRIBUTES_LEFT_OUT, PROBE_SUBJECTS, findings_of
+from caseboard.schemas.setups import TaskAutomation
 from caseboard.stats.estimate import ALPHA
 from caseboard.views.caveats import supplied_answers
 from caseboard.views.memo.contents import MemoContents
@@ -24,6 +24,7 @@ from caseboard.views.wording import listed, spaced
 
 _COSTED_CASES = 1000
 _NAMED = 3
+_CHEAPEST = "Which set-up is cheapest within the error bound?"
 _WHICH, _HOW_SURE, _PROBES = "Which model?", "How sure is that?", "What did the probes find?"
 _VERDICTS = {
     "a": "{} scores clearly higher than",
@@ -34,6 +35,7 @@ _VERDICTS = {
 
 def summarise(contents: MemoContents) -> list[MemoAnswer]:
     answers = {
+        _CHEAPEST: _cheapest(contents),
         _WHICH: _which(contents),
         _HOW_SURE: _how_sure(contents),
         "What limits these results?": what_limits_it(contents),
@@ -51,9 +53,20 @@ def summarise(contents: MemoContents) -> list[MemoAnswer]:
     }
     if findings_of(contents.report.probes):
         # A finding comes right after the score.
-        answers = {question: answers[question] for question in (_WHICH, _HOW_SURE, _PROBES, *answers)}
+        answers = {
+            question: answers[question] for question in (_CHEAPEST, _WHICH, _HOW_SURE, _PROBES, *answers)
+        }
     said = {question: " ".join(sentences) for question, sentences in answers.items()}
     return [MemoAnswer(question, answer) for question, answer in said.items() if answer]
+
+
+def _cheapest(contents: MemoContents) -> Iterator[str]:
+    """With one way to use one model, the answer on what can go without a person says it all."""
+    if len((found := contents.recommendation).set_ups) > 1:
+        yield found.verdict
+        yield from found.warnings
+        if not found.chosen and all(task.chosen for task in contents.automation.tasks.values()):
+            yield f"The bound of {contents.lead_name} by itself, below, allows for fewer tries."
 
 
 def _which(contents: MemoContents) -> Iterator[str]:

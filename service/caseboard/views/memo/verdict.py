@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from caseboard import formats
 from caseboard.formats import count
-from caseboard.schemas.automation import AutomationResult, TaskAutomation
 from caseboard.schemas.criteria import Criterion, CriterionResult, Verdict, VerdictResult
 from caseboard.schemas.probes import findings_of
+from caseboard.schemas.setups import AutomationResult, TaskAutomation
 from caseboard.views.memo.contents import JudgedBound, JudgedRequirement, MemoContents
 from caseboard.views.memo.groups import gaps_between_groups
 from caseboard.views.memo.probes import open_findings, settled_probes

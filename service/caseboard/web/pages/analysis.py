@@ -8,19 +8,19 @@ from msgspec import Struct
 from caseboard.api.access import READ
 from caseboard.api.context import Context, WithContext
 from caseboard.errors import Invalid
-from caseboard.results.analysis.automation import automation
 from caseboard.results.analysis.groups import groups
 from caseboard.results.analysis.history import read_history
 from caseboard.results.analysis.report import report
 from caseboard.results.evidence.selection import Selection
+from caseboard.results.setups.reading import automation
 from caseboard.schemas.analysis import Side
-from caseboard.schemas.automation import DEFAULT_MAX_ERROR, Errors
+from caseboard.schemas.setups import DEFAULT_MAX_ERROR, Errors
 from caseboard.suites.queries import DEFAULT_SUITE
-from caseboard.views.automation import automation_view
 from caseboard.views.blocks import Blocks
 from caseboard.views.groups import groups_view
 from caseboard.views.history import history_view
 from caseboard.views.report import report_view
+from caseboard.views.setups import automation_view
 from caseboard.web.faults import WRONG_CHOICE, BadValue
 from caseboard.web.forms import Fields, query_of
 from caseboard.web.rendering import Html, render

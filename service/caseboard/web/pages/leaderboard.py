@@ -13,10 +13,10 @@ from caseboard.schemas.suites import PUBLIC_PREFIX
 from caseboard.store.shares import KEYLESS
 from caseboard.suites.public import get_public_suite, list_public_suites
 from caseboard.suites.queries import DEFAULT_SUITE, describe_suite, find_suite
-from caseboard.views.best_buys import cost_chart, highlights
 from caseboard.views.board import board_view, public_board_view
+from caseboard.views.highlights import cost_chart, highlights
 from caseboard.views.links import link
-from caseboard.web.boards import board_if_ready, evaluated_on, settings_behind, unrelated_entries
+from caseboard.web.boards import board_if_ready, evaluated_on, lead_of, settings_behind, unrelated_entries
 from caseboard.web.choices import latest_suite, suite_options
 from caseboard.web.forms import paging_of, query_of
 from caseboard.web.rendering import Html, redirect, render
@@ -52,6 +52,8 @@ async def show_leaderboard(context: WithContext) -> Html:
     if board and not query.get("unrelated"):
         board = structs.replace(board, entries=[entry for entry in board.entries if entry not in unrelated])
     scope = None if row.hidden_suite_id else {"suite": suite.name, "task": task_id}
+    is_running = any(each.status in ACTIVE and each.suite == row.name for each in recent)
+    lead = await lead_of(context, board, task_id) if board and not (latest or is_running) else []
     return render(
         context.request,
         "leaderboard",
@@ -63,7 +65,9 @@ async def show_leaderboard(context: WithContext) -> Html:
         task_id=task_id,
         latest=latest,
         board=board,
-        standings=[*highlights(board), *board_view(board, query.get("sort", "rank"), scope)] if board else [],
+        standings=[*lead, *highlights(board), *board_view(board, query.get("sort", "rank"), scope)]
+        if board
+        else [],
         details=[*await settings_behind(context, board), *cost_chart(board)] if board else [],
         changing=board is None or any(evaluation.status in ACTIVE for evaluation in recent),
     )

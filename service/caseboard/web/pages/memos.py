@@ -56,7 +56,7 @@ async def delete_memo(context: WithContext, memo_id: FromPath[UUID]) -> Html:
 
 
 def _read_memo(form: Fields, evaluation_id: UUID) -> NewMemo:
-    values = form.pick("model", "title", *STATEMENTS) | criteria_of(form)
+    values = form.pick("model", "title", *STATEMENTS) | form.numbers("person_cost_usd") | criteria_of(form)
     values["case_details"] = bool(form.get("case_details"))
     return convert(values | {"evaluation": str(evaluation_id)}, NewMemo)
 

@@ -1,6 +1,5 @@
-"""Which model a board points to: the highest score, the best for less money, and score against cost."""
+"""Which model a board points to: the highest score, and score against cost."""
 
-import math
 from collections.abc import Iterator, Sequence
 
 from caseboard import formats
@@ -8,11 +7,10 @@ from caseboard.schemas.leaderboards import Entry, Leaderboard
 from caseboard.views.blocks import Block, Chart, Column, Note, Table, card, names
 from caseboard.views.board import score_axis
 from caseboard.views.caveats import cases_that_differ
-from caseboard.views.plots import SIZES, Axis, Plot, Stroke
+from caseboard.views.plots import SIZES, Plot, Stroke
 from caseboard.views.text import Span, Text, interval
 from caseboard.views.wording import COSTED_EPISODES, label, unit_cost
 
-LEAST_SAVING = 0.25
 _NAMED = 4
 
 
@@ -30,13 +28,6 @@ def highlights(board: Leaderboard) -> Iterator[Block]:
         tiles["Highest-scoring models"] = f"{len(leaders)} tied", [tied, _warning(warnings)]
     else:
         tiles["Highest-scoring model"] = _tile(best, f"solving {formats.percent(best.solved)} of cases")
-    prices = [each.cost_per_episode_usd for each in leaders if each.cost_per_episode_usd is not None]
-    if price := min(prices, default=0):
-        shares = (
-            (each, (each.cost_per_episode_usd or 0) / price) for each in board.entries if each.on_frontier
-        )
-        for cheaper, share in [pair for pair in shares if pair[1] <= 1 - LEAST_SAVING][:1]:
-            tiles["Highest for less money"] = _tile(cheaper, f"at {formats.percent(share)} of the cost")
     episodes = formats.count(sum(entry.episodes for entry in board.entries), "graded episode")
     ranked = formats.count(sum(bool(entry.rank) for entry in board.entries), "ranked row")
     tiles["Evidence"] = cases_that_differ(board.cases, board.distinct_cases), f"{episodes}, {ranked}"
@@ -89,17 +80,10 @@ def cost_chart(board: Leaderboard) -> Iterator[Block]:
 
 
 def cost_plot(priced: Sequence[Entry], width: int, height: int) -> Plot:
-    """Puts cost on a logarithmic axis, with a place of its own for free models."""
     plot = Plot(width, height, score_axis(priced), "{:.2f}", "Cost of 1,000 episodes (log scale)")
-    left, _, right, bottom = plot.edges
+    _, _, right, bottom = plot.edges
     costs = [(entry.cost_per_episode_usd or 0) * COSTED_EPISODES for entry in priced]
-    powers = [math.log10(cost) for cost in costs if cost] or [0]
-    free = min(powers) - 0.8
-    span = Axis((free if 0 in costs else min(powers)) - 0.3, max(powers) + 0.3, [])
-
-    def x_of(cost: float) -> float:
-        return plot.x(span.share(math.log10(cost) if cost else free))
-
+    x_of = plot.cost_axis(costs)
     for entry, cost in zip(priced, costs, strict=True):
         title = f"{label(entry)}: {formats.score(entry.score)} at {unit_cost(entry)}"
         plot.add_point(x_of(cost), entry.score or 0, entry.interval, title, filled=bool(entry.on_frontier))
@@ -110,18 +94,4 @@ def cost_plot(priced: Sequence[Entry], width: int, height: int) -> Plot:
         plot.lines = [Stroke("beaten", f"{steps}V{bottom}H{best[0][0]}Z"), Stroke("frontier", steps)]
         best.append((right, best[-1][1]))
     plot.place_labels(list(map(label, priced)), best)
-    ticks = _cost_ticks(min(powers) - 0.3, span.high, (right - left) / (span.high - span.low))
-    plot.x_ticks = [(x_of(0), "Free")] * (0 in costs) + [(x_of(cost), _price(cost)) for cost in ticks]
     return plot
-
-
-def _cost_ticks(low: float, high: float, pixels_a_decade: float) -> list[float]:
-    bases = (1, 2, 5) if pixels_a_decade > 150 else (1, 3) if pixels_a_decade > 90 else (1,)
-    powers = range(math.floor(low), math.ceil(high) + 1, math.ceil(45 / pixels_a_decade))
-    return [
-        base * 10.0**power for power in powers for base in bases if low <= math.log10(base) + power <= high
-    ]
-
-
-def _price(usd: float) -> str:
-    return f"${usd:,.0f}" if usd >= 1 else f"${usd:.{max(2, -math.floor(math.log10(usd)))}f}"
