@@ -51,18 +51,13 @@ async def test_a_generated_suite_says_what_it_holds_and_is_named_and_archived(pa
     await expect(page.get_by_role("button", name="Archive q3-pilot")).to_be_visible()
 
 
-async def test_the_board_names_a_tie_and_recommends_only_a_real_saving(page, tenant, scripts):
+async def test_the_board_names_a_tie(page, tenant, scripts):
     for name in ("one", "two", "three"):
         await scripts.add(name, right_but(), price=price(100))
     await scripts.add("worse", right_but(0, instead="No. " * 40), price=price(95))
     await tenant.evaluate("one", "two", "three", "worse")
     await page.goto("/ui")
     await expect(page.locator(".tiles")).to_contain_text("3 tied")
-    await expect(page.locator(".tiles")).not_to_contain_text("for less money")
-    await scripts.add("thrifty", right_but(0), price=price(10))
-    await tenant.evaluate("thrifty")
-    await page.reload()
-    await expect(page.locator(".tiles")).to_contain_text("Highest for less moneythrifty")
 
 
 async def test_a_shared_comparison_keeps_its_case_and_its_revisions(page, tenant, scripts):

@@ -101,6 +101,31 @@ class Facts:
             misjudged = sum(weight for reply, weight in taken if reply.decision != reply.due) / total
             assert upper_bound(misjudged, cases, self.tried) < 1 - commonest, "One reply would do as well."
 
+    def require_set_up(self, history, set_up, tries):
+        """Fails unless each case's first replies, from the models that are served now, allow the bound."""
+        replies = [
+            by_row(
+                each
+                for each in history.replies.values()
+                if (each.model.name, each.cases) == (name, self.run.cases)
+                and each.answer.served == history.last_served[name]
+            )
+            for name in set_up["models"]
+        ]
+        assert all(self.run.rows <= own.keys() for own in replies), "Some cases have no result."
+        used = []
+        for row in self.run.rows:
+            asked, second = replies[0][row][: set_up["asks"]], replies[-1][row][0]
+            asked += [second] * (set_up["kind"] == "agreement")
+            said = [(each.decision, each.right) for each in asked]
+            commonest = max(said, key=said.count)
+            if said.count(commonest) >= set_up["agreeing"] + (set_up["kind"] == "agreement"):
+                used.append(asked[said.index(commonest)])
+            elif set_up["kind"] == "cascade":
+                used.append(second)
+        errors = mean(not reply.right for reply in used)
+        assert upper_bound(errors, differing(used), tries) <= MAX_ERROR, "The errors allow no such bound."
+
     def require_pass(self):
         assert self.run.is_complete and self.is_current
         assert (
@@ -121,7 +146,14 @@ class Auditor:
         for run in dict.fromkeys([*runs[-1:], *history.random.sample(runs, min(1, len(runs)))]):
             history.told.append(f"    read {run.model.name} in run {history.runs.index(run)}, on {run.suite}")
             facts = Facts(history, run)
-            for check in (self.boards, self.report, self.automation, self.gate, self.memo):
+            for check in (
+                self.boards,
+                self.report,
+                self.automation,
+                self.recommendation,
+                self.gate,
+                self.memo,
+            ):
                 await check(run, facts, f"{run.evaluation}:{run.model.name}")
 
     async def probe(self, probe):
@@ -203,6 +235,21 @@ class Auditor:
             assert not (run.is_complete and facts.is_current)
         if task["result"] == "too_many_errors":
             assert not all(reply.right for reply in facts.every + facts.beyond)
+
+    async def recommendation(self, run, facts, _):
+        found = await self.read("/v1/recommendation", suite=run.suite, max_error=MAX_ERROR)
+        self.seen[f"recommendation {found['result']}"] += 1
+        shown = [each for each in found["set_ups"] if each["result"] == "shown"]
+        assert found["chosen"] == next(iter(shown), None) and found["tries"] >= facts.tried * bool(shown)
+        assert all(found["chosen"]["cost_usd"] <= each["cost_usd"] for each in shown)
+        for set_up in shown:
+            facts.require_set_up(self.history, set_up, found["tries"])
+        if found["chosen"] and any(
+            self.found[probe]
+            for probe in self.history.probes
+            if probe.model.name in found["chosen"]["models"]
+        ):
+            assert any("probes found" in each for each in found["warnings"]), "A finding is left out."
 
     async def gate(self, run, facts, reference):
         gate = await self.read("/v1/gate", candidate=reference, require=f"solved >= {REQUIRED}")

@@ -16,7 +16,7 @@ from caseboard.schemas.history import History
 from caseboard.schemas.leaderboards import Leaderboard
 from caseboard.schemas.models import Model
 from caseboard.schemas.probes import ProbeFindings
-from caseboard.schemas.setups import AutomationReport
+from caseboard.schemas.setups import AutomationReport, Recommendation
 from caseboard.schemas.sharing import PublicLeaderboard
 from caseboard.views.board import board_view, public_board_view
 from caseboard.views.comparison import comparison_view
@@ -34,7 +34,7 @@ from caseboard.views.model_settings import settings_view
 from caseboard.views.render.html import HtmlRenderer
 from caseboard.views.render.terminal import TerminalRenderer, styled
 from caseboard.views.report import report_view
-from caseboard.views.setups import automation_view
+from caseboard.views.setups import automation_view, recommendation_view
 
 SAMPLES = Path(__file__).parents[1] / "views" / "samples"
 
@@ -54,6 +54,7 @@ VIEWS = {
     "comparison_of_documents": (Comparison, comparison_view),
     "groups": (GroupReport, groups_view),
     "automation": (AutomationReport, automation_view),
+    "recommendation": (Recommendation, recommendation_view),
     "comparison": (Comparison, comparison_view),
     "gate": (Gate, gate_view),
     "history": (History, history_view),
@@ -90,6 +91,7 @@ def sample_memo():
         report=sample("report"),
         groups=sample("groups"),
         automation=sample("automation"),
+        recommendation=sample("recommendation"),
         probes=[],
         failures=None,
         models=sample("models"),

@@ -22,6 +22,7 @@ each_view = pytest.mark.parametrize("name", VIEWS)
 HOSTILE = f"# [red]{MARKUP}|\x1b[2J{{0}}"
 CHOSEN_BY_USERS = (
     "small",
+    "small alone",
     "large",
     "baseline/naive",
     "female",

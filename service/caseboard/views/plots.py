@@ -102,7 +102,7 @@ class Plot(Struct):
         def x_of(cost: float) -> float:
             return self.x(span.share(math.log10(cost) if cost else free))
 
-        ticks = _cost_ticks(min(powers) - 0.3, span.high, (right - left) / (span.high - span.low))
+        ticks = _cost_ticks(min(powers) - 0.3, span.high - 0.03, (right - left) / (span.high - span.low))
         self.x_ticks = [(x_of(0), "Free")] * (0 in costs) + [(x_of(cost), _price(cost)) for cost in ticks]
         return x_of
 

@@ -80,9 +80,9 @@ def recommendation_view(found: Recommendation, *, everything: bool = False) -> I
         said = [block for side in sides for block in limits_of(side, found.suite)]
         yield from (block for at, block in enumerate(said) if block not in said[:at])
     if chosen := found.chosen:
+        yield _tiles(chosen)
         yield card(
             "The rule to put into production",
-            _tiles(chosen),
             Items(chosen.rule, numbered=True),
             *_by_decision(chosen, f"With {chosen.name}."),
         )
