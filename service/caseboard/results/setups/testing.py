@@ -67,10 +67,10 @@ class Played:
     @property
     def cost_usd(self) -> float:
         """Of the calls for one case. NaN if a model has no price."""
-        return float(self.trials.cost_usd @ self._weight) / self.cases if self.cases else math.nan
+        return _dot(self.trials.cost_usd, self._weight) / self.cases if self.cases else math.nan
 
     def total(self, amounts: Array) -> float:
-        return round(float(amounts @ self._weight), 4)
+        return round(_dot(amounts, self._weight), 4)
 
     def automated_total(self, by_mark: Array) -> float:
         return self.total(self.trials.taken * by_mark[self.trials.mark])
@@ -78,7 +78,13 @@ class Played:
     def clusters(self, hits: Array, missing: float = 0) -> Clusters:
         """`missing` cases have no hit, and each stands alone."""
         found, sizes = (np.bincount(self._unit, each * self._weight) for each in (hits, 1))
-        sums = found.sum(), sizes.sum() + missing, found @ found, sizes @ sizes + missing, found @ sizes
+        sums = (
+            found.sum(),
+            sizes.sum() + missing,
+            _dot(found, found),
+            _dot(sizes, sizes) + missing,
+            _dot(found, sizes),
+        )
         return Clusters(*map(float, sums))
 
     @cached_property
@@ -142,8 +148,13 @@ class Played:
             return Seen(0, 0)
         # This is Kish's count of the independent cases that these are worth.
         sizes = np.bincount(self._unit, weight)
-        cases = min(total**2 / float(sizes @ sizes), total)
+        cases = min(total**2 / _dot(sizes, sizes), total)
         return Seen(float(weight[wrong].sum()) / total * cases, cases)
+
+
+def _dot(one: Array, other: Array) -> float:
+    """NumPy's own starts threads for a long array, which on busy cores takes ten times the CPU."""
+    return float((one * other).sum())
 
 
 def bound_of(seen: Sequence[Seen], tries: int) -> float:
