@@ -78,14 +78,16 @@ def dollars(usd: float | None) -> str:
 class _Spending(Protocol):
     cost_usd: float | None
     known_cost_usd: float
+    unconfirmed_cost_usd: float | None
     unpriced_calls: int
 
 
 def spend(usage: _Spending) -> str:
-    """What is known of a cost, and how many calls it leaves out."""
+    """What is known of a cost, whether some of it is a worst case, and how many calls it leaves out."""
+    bound = "up to " if usage.unconfirmed_cost_usd else ""
     if not usage.unpriced_calls:
-        return dollars(usage.cost_usd)
-    return f"{dollars(usage.known_cost_usd)} + {usage.unpriced_calls:,} unpriced"
+        return bound + dollars(usage.cost_usd)
+    return f"{bound}{dollars(usage.known_cost_usd)} + {usage.unpriced_calls:,} unpriced"
 
 
 def count(number: int, noun: str) -> str:

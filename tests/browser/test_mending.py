@@ -159,7 +159,6 @@ async def test_a_wrong_model_name_is_edited_from_the_paused_page(page, tenant, p
     await tenant.add_model(provider, api_key="k")
     await page.goto(f"/ui/evaluations/{(await tenant.evaluate('fake'))['id']}")
     await page.get_by_role("link", name="Fix fake").click()
-    await page.get_by_role("link", name="Edit").click()
     await page.locator("[name=model]").fill("right")
     await page.get_by_role("button", name="Add and check").click()
     await expect(page.get_by_text("The paused evaluation will use these settings.")).to_be_visible()

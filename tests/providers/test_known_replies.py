@@ -106,7 +106,7 @@ async def test_a_refusal_to_show_reasoning_pauses_and_answer_only_mends_it(tenan
     await tenant.add_model(provider, provider="anthropic")
     paused = await tenant.evaluate("fake", **cases)
     assert (paused["status"], paused["counts"]["graded"]) == ("paused", 0)
-    assert "--answer-only" in paused["status_reason"]
+    assert "answer-only prompts" in paused["status_reason"]
 
     await tenant.add_model(provider, provider="anthropic", answer_only=True, structured_output=True)
     rows = await tenant.episodes(evaluation=(await tenant.evaluate("fake", **cases))["id"])

@@ -31,6 +31,13 @@ async def test_the_ends_of_a_masked_key_go_too(call):
     assert failure.message.endswith("Incorrect API key: [key]")
 
 
+async def test_only_what_is_quoted_loses_a_short_secret(call):
+    headers = {"X-Version": "1", "X-Token": "77", "X-Branch": "4821"}
+    failure = await call(Error(401, message="API 77 4821 at 10.0.0.1"), api_key="API", headers=headers)
+    assert failure.message.startswith("The provider refused the API key.")
+    assert failure.message.endswith("[key] [key] [key] at 10.0.0.1")
+
+
 @pytest.mark.parametrize("echo", ECHOES.values(), ids=ECHOES)
 async def test_an_echoed_key_is_in_no_part_of_a_reply(call, kind, echo):
     answer = Answer(f"a {echo} b", reasoning=echo, tool_calls=[("look", {"for": echo})])

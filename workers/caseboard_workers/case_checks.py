@@ -168,15 +168,15 @@ def _judge_reply(model: ModelRow, agent: HttpAgent | None, handle: CaseHandle, t
     verdict = judge(task, case, turn, answer_map(model))
     result.read = verdict.action
     if verdict.outcome == "truncated":
-        return replace(result, code="truncated", message="The reply was cut off. Raise max_tokens.")
+        return replace(result, code="truncated", message="The reply was cut off. Raise the output limit.")
     if verdict.misfit:
-        message = f"Its reply to a case of {task.id} does not fit its `answers`. {verdict.misfit}"
+        message = f"No answer to a case of {task.id} is where its settings say to look. {verdict.misfit}"
         return replace(result, code=UNREAD_REPLIES, message=message)
     if verdict.outcome != "answered":
         assert agent is not None, "Any other model that is checked here has a map, which gives the reason."
         result.message = (
             f"What `{agent.answer_path}` holds is no answer to a case of {task.id}. "
-            "Check answer_path. If the agent works on another task, name it (--task)."
+            "Check where the reply holds the answer. If the agent works on another task, check it on that."
         )
         return result
     findings = [f"{who} answers a case of {task.id}, and scores {verdict.grade.score:.3f} on it."]
@@ -190,7 +190,7 @@ def _judge_reply(model: ModelRow, agent: HttpAgent | None, handle: CaseHandle, t
 def _judge_figures(result: ModelCheck, agent: HttpAgent, reply: Reply) -> ModelCheck:
     finding = result.message
     if agent.cost_path and reply.cost_microusd is None:
-        message = f"{finding} But cost_path `{agent.cost_path}` leads to no amount in dollars."
+        message = f"{finding} But the cost's path, `{agent.cost_path}`, leads to no amount in dollars."
         return replace(result, ok=False, code="bad_cost_path", message=message)
     if agent.input_tokens_path and reply.usage is None:
         paths = f"`{agent.input_tokens_path}` and `{agent.output_tokens_path}`"

@@ -18,7 +18,9 @@ from caseboard_workers.providers.enclosures import Enclosures
 
 MAX_TEXT_BYTES = 8 * MIB
 
-_SEND_IMAGES = "The model's `documents` is text. Set it to images or pdf, or run OCR on the file first."
+_SEND_IMAGES = (
+    "The model is sent documents as text. Send them as images or PDFs, or run OCR on the file first."
+)
 
 
 class SentDocuments(Struct, frozen=True):

@@ -123,7 +123,7 @@ def _judge(model: ModelRow, outcome: Reply | Failure, pricer: Pricer) -> ModelCh
     turn = outcome.turn
     text = (turn.reply or turn.refusal or "").strip()[:_SHOWN_CHARACTERS]
     if turn.finish_reason in CUT_OFF:
-        message = "Even a one-line reply was cut off at the output limit. Raise max_tokens."
+        message = "Even a one-line reply was cut off at the output limit. Raise the limit."
         return replace(checks.failed_check(model, "truncated", message), reply=text)
     if not text:
         return checks.failed_check(model, "empty", "The model answered with no text, which would score 0.")

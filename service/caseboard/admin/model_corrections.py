@@ -68,7 +68,7 @@ async def corrections(
             before["base_url"] = row.base_url
     if max_tokens is not None and max_tokens != output_limit(row.params):
         if row.http:
-            message = "An HTTP agent is sent its template alone, so it takes no max_tokens."
+            message = "An HTTP agent is sent its template alone, so it takes no output limit."
             raise Invalid(message, field="max_tokens")
         names = [name for name in OUTPUT_LIMIT_NAMES if name in row.params] or ["max_tokens"]
         columns["params"] = row.params | dict.fromkeys(names, max_tokens)

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID
@@ -13,7 +14,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from caseboard.addresses import AddressGuard
 from caseboard.admin.model_corrections import corrections, never_worked
-from caseboard.errors import Conflict, Invalid
+from caseboard.errors import Conflict, Invalid, NotFound
 from caseboard.execution.leases import retire_leases
 from caseboard.execution.repricing import request_repricing
 from caseboard.models.answer_checks import check_answers
@@ -45,7 +46,7 @@ async def register_model(db: TenantTransaction, vault: Vault, guard: AddressGuar
     """Make the revision with this definition the current one, adding it if need be."""
     await db.lock(Lock.MODEL_NAME, db.tenant_id, new.name)
     earlier = await _unsealed_revisions(db, vault, new.name)
-    row = await _plan_revision(db, guard, new, earlier)
+    row = await _plan_revision(db, vault, guard, new, earlier)
     if row not in earlier:
         columns = msgspec.structs.asdict(row) | sealed_columns(row, vault)
         del columns["created_at"]
@@ -88,27 +89,36 @@ async def preview_revision(
     db: TenantTransaction, vault: Vault, guard: AddressGuard, new: NewModel
 ) -> ModelRow:
     """As much of the model as an estimate needs, as registering would leave it. It writes nothing."""
-    row = await _plan_revision(db, guard, new, await _unsealed_revisions(db, vault, new.name))
+    row = await _plan_revision(db, vault, guard, new, await _unsealed_revisions(db, vault, new.name))
     answers = row.answers if new.answers is None else msgspec.to_builtins(new.answers)
     price = msgspec.to_builtins(new.price) or row.price
     return msgspec.structs.replace(row, archived_at=None, price=price, answers=answers)
 
 
 async def _unsealed_revisions(db: TenantTransaction, vault: Vault, name: str) -> list[ModelRow]:
+    return [_unsealed_if_readable(row, vault) for row in await revisions_of(db, name)]
+
+
+def _unsealed_if_readable(row: ModelRow, vault: Vault) -> ModelRow:
     """One whose encryption key is lost stays sealed, so that the model can still be added again."""
-    return [
-        unsealed(row, vault)
-        if row.definition_encrypted and vault.standing(row.definition_encrypted) != "unreadable"
-        else row
-        for row in await revisions_of(db, name)
-    ]
+    is_readable = row.definition_encrypted and vault.standing(row.definition_encrypted) != "unreadable"
+    return unsealed(row, vault) if is_readable else row
+
+
+async def _original(db: TenantTransaction, vault: Vault, like: str | None) -> list[ModelRow]:
+    """The revision that a new model is like, if there is one."""
+    with suppress(NotFound):
+        if like:
+            return [_unsealed_if_readable(await find_revision(db, like), vault)]
+    return []
 
 
 async def _plan_revision(
-    db: TenantTransaction, guard: AddressGuard, new: NewModel, earlier: Sequence[ModelRow]
+    db: TenantTransaction, vault: Vault, guard: AddressGuard, new: NewModel, earlier: Sequence[ModelRow]
 ) -> ModelRow:
     """The revision that registering would use, be it stored, corrected or new. It writes nothing."""
-    definition = define(new, guard, earlier)
+    original = await _original(db, vault, new.like)
+    definition = define(new, guard, [*earlier, *original])
     current = next((row for row in earlier if row.current), None)
     alike = [row for row in earlier if _shares(row, definition, *definition)]
     # A model writes its reply in the order of the schema's properties.
@@ -133,7 +143,7 @@ async def _plan_revision(
     )
     if current and current.prompt == definition["prompt"]:
         columns["answers"] = current.answers
-    columns |= numbering | DEFAULTS | _inherited(current, definition) | definition
+    columns |= numbering | DEFAULTS | _inherited([current, *original], definition) | definition
     return ModelRow(**columns)
 
 
@@ -173,11 +183,14 @@ async def change_model(
 
 
 async def archive_model(db: TenantTransaction, reference: str) -> None:
-    """Hide a name, or one revision, from lists and from the tenant's boards. Its results stay."""
+    """Hide a name, or one revision, from lists and the tenant's boards. Results stay and runs go on."""
     row = await find_revision(db, reference)
     if row.provider == "baseline":
         raise Conflict("A baseline cannot be archived.", code="built_in")
-    which = revisions.c.name == row.name if reference == row.name else revisions.c.id == row.id
+    which = revisions.c.id == row.id
+    if reference == row.name:
+        # One that was archived earlier keeps its time, so that restoring the model leaves it archived.
+        which |= (revisions.c.name == row.name) & revisions.c.archived_at.is_(None)
     await db.execute(
         update(revisions).where(revisions.c.tenant_id == db.tenant_id, which).values(archived_at=func.now())
     )
@@ -185,8 +198,11 @@ async def archive_model(db: TenantTransaction, reference: str) -> None:
 
 
 async def restore_revision(db: TenantTransaction, row: ModelRow) -> None:
+    """Brings it back with the revisions that were archived together with it."""
     if row.archived_at:
-        await db.execute(update(revisions).where(revisions.c.id == row.id).values(archived_at=None))
+        named = (revisions.c.tenant_id == db.tenant_id) & (revisions.c.name == row.name)
+        together = named & (revisions.c.archived_at == row.archived_at)
+        await db.execute(update(revisions).where(together).values(archived_at=None))
         await outdate_boards(db, db.tenant_id)
 
 
@@ -221,14 +237,15 @@ async def _pass_back(
                 await _apply(db, vault, other, shared)
 
 
-def _inherited(current: ModelRow | None, definition: dict[str, Any]) -> dict[str, Any]:
+def _inherited(sources: Sequence[ModelRow | None], definition: dict[str, Any]) -> dict[str, Any]:
     """Secrets follow only to the address that they were given for, and a price only to the same service."""
-    if current is None or not _shares(current, definition, "base_url"):
+    source = next((row for row in sources if row and _shares(row, definition, "base_url")), None)
+    if source is None:
         return {}
     names = [*_ACCESS, *_LIMITS]
-    if _shares(current, definition, "model") and terms_in(current.params) == terms_in(definition["params"]):
+    if _shares(source, definition, "model") and terms_in(source.params) == terms_in(definition["params"]):
         names.append("price")
-    return {name: getattr(current, name) for name in names}
+    return {name: getattr(source, name) for name in names}
 
 
 async def _apply(db: TenantTransaction, vault: Vault, row: ModelRow, given: dict[str, Any]) -> Model:

@@ -6,7 +6,7 @@ from caseboard import formats
 from caseboard.cli import shared_options
 from caseboard.cli.amounts import read_dollars
 from caseboard.cli.exits import Exit
-from caseboard.cli.following import explain_stop, follow
+from caseboard.cli.following import explain_stop, follow, holdups
 from caseboard.cli.options import Limit, Yes, confirm, connect
 from caseboard.cli.references import LATEST, EvaluationReference, find_evaluation, short_id
 from caseboard.cli.terminal import (
@@ -150,6 +150,7 @@ def _print(evaluation: Evaluation) -> None:
             "Evaluation": str(evaluation.id),
             "Label": evaluation.label,
             "Status": styled_status(evaluation.status),
+            "Held up": " ".join(holdups(evaluation)) or None,
             "Suite": evaluation.suite,
             "Repeats": str(evaluation.repeats) if evaluation.repeats > 1 else None,
             "Started": formats.moment(evaluation.created_at),

@@ -12,7 +12,7 @@ from caseboard.cli.exits import Exit
 from caseboard.cli.findings import show_findings
 from caseboard.cli.leaderboard import print_leaderboard
 from caseboard.cli.references import short_id
-from caseboard.cli.terminal import err, print_hint, printed_json, styled
+from caseboard.cli.terminal import err, print_hint, print_option_for, printed_json, styled
 from caseboard.client import Client, Conflict, Evaluation
 from caseboard.client.location import stops_with_its_users
 from caseboard.schemas.evaluations import ACTIVE, ADDRESS_FAULTS, ModelProgress
@@ -67,9 +67,10 @@ def explain_stop(client: Client, evaluation: Evaluation) -> None:
         f"The evaluation is {evaluation.status}, with {counts.graded:,} of {counts.total:,} episodes graded.",
         style="bold yellow",
     )
-    paused = [run for run in evaluation.models if run.status == "paused" and run.status_reason]
+    paused = [run for run in evaluation.models if run.status_code]
     for run in paused:
         err.print(f"{formats.model_name(run.model, run.revision)}: {run.status_reason}")
+        print_option_for(run.status_code)
     for group in client.evaluations.errors(evaluation.id)[:_SHOWN_ERRORS] if counts.errored else ():
         name = formats.model_name(group.model, group.revision)
         err.print(f"{name}: {formats.count(group.episodes, 'episode')} errored: {group.message}")
@@ -166,13 +167,23 @@ def show_progress(evaluation: Evaluation, updates: Iterable[Evaluation]) -> Eval
                 if evaluation.status in ACTIVE and run.status == "paused" and _name(run) not in told:
                     told.add(_name(run))
                     err.print(f"{_name(run)} has paused, and the others go on.", style="yellow")
-            if evaluation.status in ACTIVE and (reason := evaluation.status_reason) and reason not in told:
-                told.add(reason)
-                err.print(reason, style="yellow")
+            for reason in holdups(evaluation):
+                if reason not in told:
+                    told.add(reason)
+                    err.print(reason, style="yellow")
             if bars.disable and time.monotonic() - logged > _LOG_SECONDS:
                 logged = time.monotonic()
                 err.print(f"{evaluation.counts.graded:,} of {evaluation.counts.total:,} episodes graded")
     return evaluation
+
+
+def holdups(evaluation: Evaluation) -> list[str]:
+    """Why an evaluation that is running gets nowhere, as a whole or with some of its models."""
+    if evaluation.status not in ACTIVE:
+        return []
+    retrying = [run for run in evaluation.models if run.status in ACTIVE and run.status_reason]
+    reasons = [evaluation.status_reason, *(f"{_name(run)}: {run.status_reason}" for run in retrying)]
+    return [reason for reason in reasons if reason]
 
 
 def _name(run: ModelProgress) -> str:
@@ -181,7 +192,7 @@ def _name(run: ModelProgress) -> str:
 
 def _note(run: ModelProgress) -> str:
     notes = [
-        formats.dollars(run.usage.cost_usd) if run.usage.cost_usd else "",
+        formats.spend(run.usage) if run.usage.cost_usd else "",
         f"{run.counts.errored:,} errored" if run.counts.errored else "",
         "beaten" if run.beaten else "",
         "paused" if run.status == "paused" else "",

@@ -86,7 +86,7 @@ def run(arguments: Sequence[str]) -> int:
         _complain(message, f"See: caseboard {' '.join([*(error.command_chain or ()), '--help'])}")
         return Exit.USAGE
     except CaseboardError as error:
-        _complain(error.message, *_file_problems(error))
+        _complain(error.message, *_file_problems(error), code=error.code)
         return Exit.FAILED
     except KeyboardInterrupt:
         return Exit.INTERRUPTED
@@ -146,9 +146,10 @@ def _file_problems(error: CaseboardError) -> list[str]:
     ]
 
 
-def _complain(message: str, *details: str) -> None:
-    from caseboard.cli.terminal import err, styled
+def _complain(message: str, *details: str, code: str | None = None) -> None:
+    from caseboard.cli.terminal import err, print_option_for, styled
 
     err.print(styled("Error: ", "bold red") + styled(message), soft_wrap=True)
     for detail in details:
         err.print(detail, soft_wrap=True)
+    print_option_for(code)

@@ -27,11 +27,13 @@ from caseboard.cli.endpoints import (
 )
 from caseboard.cli.exits import Exit
 from caseboard.cli.options import Flag, connect
+from caseboard.cli.references import short_id
 from caseboard.cli.terminal import (
     err,
     out,
     print_fields,
     print_hint,
+    print_option_for,
     print_table,
     print_view,
     printed_json,
@@ -49,6 +51,7 @@ from caseboard.client import Client, Invalid, Model
 from caseboard.client.uploads import read_upload
 from caseboard.models.prompt_files import PromptFile, read_prompt_file, write_prompt_file
 from caseboard.schemas.endpoints import Cloud
+from caseboard.schemas.evaluations import OPEN
 from caseboard.schemas.models import NewModel
 from caseboard.views.findings import probes_view
 from caseboard.views.model_settings import amendment_note, mending_note
@@ -261,6 +264,7 @@ def check(
                 "Cost": formats.dollars(result.cost_usd) if result.cost_usd else None,
             }
         )
+        print_option_for(result.code)
     return Exit.OK if result.ok else Exit.FAILED
 
 
@@ -271,6 +275,11 @@ def archive(name: Name, /) -> None:
         client.models.archive(name)
         if not printed_json(client.models.get(name)):
             out.print(f"Archived {name}. Its results stay.")
+        for evaluation in (each for status in OPEN for each in client.evaluations.list(status=status)):
+            runs = [run for run in evaluation.models if run.source == "endpoint" and run.counts.pending]
+            if any(name in (run.model, f"{run.model}@{run.revision}") for run in runs):
+                purpose = "An evaluation of it can go on spending. To end that"
+                print_hint(purpose, "evaluations", "cancel", short_id(evaluation))
 
 
 def _print(model: Model) -> None:

@@ -29,6 +29,15 @@ _STATUS_STYLES = {
     "errored": "red",
     "cancelled": "dim",
 }
+_OPTION_OF_FAULT = {
+    "no_price": "--price, or for an HTTP agent --max-call-cost",
+    "no_output_limit": "--max-tokens",
+    "truncated": "--max-tokens",
+    "images_required": "--documents",
+    "wrong_api": "--api responses",
+    "reasoning_refused": "--answer-only",
+    "bad_answer_path": "--answer-path",
+}
 
 
 def styled_status(status: str) -> Text:
@@ -100,6 +109,12 @@ def print_hint(purpose: str, *arguments: object) -> None:
     home = shared_options.home.get()
     command = shlex.join(map(str, [_program(), *arguments, *(["--home", home] if home else [])]))
     err.print(Text.assemble(styled(f"{purpose}: ", "dim"), styled(command, "cyan")), soft_wrap=True)
+
+
+def print_option_for(code: str | None) -> None:
+    """The service's messages name no option, because the dashboard shows them too."""
+    if option := _OPTION_OF_FAULT.get(code or ""):
+        err.print(Text.assemble(styled("The option for that: ", "dim"), styled(option, "cyan")))
 
 
 def _program() -> str:

@@ -134,7 +134,7 @@ async def resolve(
 
 def _check_playable(model: ModelRow, suite: str, parts: Sequence[SuitePart], tasks: Iterable[Task]) -> None:
     if model.archived_at:
-        raise Invalid(f"The model {model.name!r} is archived. Add it again to use it.", field="models")
+        raise Invalid(f"The model {model.name!r} is archived. Restore it, or add it again.", field="models")
     is_blind = source_of(model.provider) == "endpoint" and not documents_of(model)
     if is_blind and any(part.photos for part in parts):
         plain = (
@@ -142,7 +142,7 @@ def _check_playable(model: ModelRow, suite: str, parts: Sequence[SuitePart], tas
             if "@" in suite
             else "its data sets' -without-photos suites"
         )
-        cure = "`documents` (--documents) set to pdf, images or text"
+        cure = "documents sent as PDFs, images or text"
         cure = "{{attachments}} in its prompt" if model.prompt else cure
         raise Invalid(
             f"The suite {suite!r} has photos or documents, and {model.name!r} is sent none. Add the model "

@@ -14,11 +14,9 @@ from caseboard.store.statuses import OPEN_SQL
 
 Lack = Literal["max_call_cost", "price", "output_limit"]
 _ADVICE: dict[Lack, str] = {
-    "max_call_cost": (
-        "needs the most that one call can cost. Add {!r} again with max_call_cost_usd (--max-call-cost)."
-    ),
+    "max_call_cost": "needs the most that one call can cost. Add {!r} again with that amount.",
     "price": "needs a price, and none is known for {!r}. Give the model a price.",
-    "output_limit": "needs a limit on output tokens, and {!r} has none. Set its max_tokens.",
+    "output_limit": "needs a limit on output tokens, and {!r} has none. Give the model one.",
 }
 
 

@@ -194,6 +194,21 @@ async def is_busy(db: Transaction, its_runs: Sequence[RunRow]) -> bool:
     )
 
 
+async def has_work_in_flight(db: TenantTransaction) -> bool:
+    """Whether calls or grades are on their way for any of the tenant's evaluations, even a cancelled one."""
+    return bool(
+        await db.value(
+            """
+            SELECT EXISTS (SELECT FROM leases WHERE tenant_id = :id)
+                OR EXISTS (
+                    SELECT FROM episodes WHERE tenant_id = :id AND due_at IS NOT NULL AND status = 'submitted'
+                )
+            """,
+            id=db.tenant_id,
+        )
+    )
+
+
 def _can_go_on(its_runs: Sequence[RunRow]) -> bool:
     """A run that may stop early gets no more cases while a rival that is paused has yet to catch up."""
     is_held_up = any(run.pause_code and run.held_back for run in contenders(its_runs))

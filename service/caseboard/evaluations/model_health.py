@@ -1,4 +1,4 @@
-"""Whether a model works, as far as its latest check, reply and pause tell. It calls nothing."""
+"""Whether a model works, as far as its latest check and runs tell. It calls nothing."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -21,6 +21,11 @@ _LATEST = """
         UNION ALL
         SELECT revision_id, paused_at, false, pause_reason, evaluation_id
         FROM runs WHERE revision_id = ANY(:ids) AND pause_code <> ALL(:not_faults) AND NOT deleted
+        UNION ALL
+        SELECT revision_id, least(moved_at, finished_at), false, 'No call has been answered.', evaluation_id
+        FROM runs JOIN evaluations AS e ON e.id = evaluation_id
+        WHERE revision_id = ANY(:ids) AND last_reply_at IS NULL AND calls > 0 AND NOT runs.deleted
+            AND coalesce(pause_code = ANY(:not_faults), true)
     ) AS news
     ORDER BY revision_id, at DESC
 """

@@ -11,7 +11,7 @@ from sqlalchemy.dialects.postgresql import JSONB
 
 from caseboard.episodes.errors import withheld
 from caseboard.errors import NotFound
-from caseboard.evaluations.stalls import LONG_AGO, find_stalls
+from caseboard.evaluations.stalls import LONG_AGO, find_retries, find_stalls
 from caseboard.evaluations.stopping import saved_usd
 from caseboard.evaluations.versions import add_versions
 from caseboard.models.queries import source_of
@@ -20,6 +20,7 @@ from caseboard.pages import Page, Paging
 from caseboard.schemas.criteria import AcceptanceCriteria
 from caseboard.schemas.evaluations import (
     ACTIVE,
+    OPEN,
     Beaten,
     Counts,
     ErrorGroup,
@@ -39,6 +40,7 @@ from caseboard.tenants.spend import Spend
 
 PAGE_RUNS = 1500
 """A page of evaluations ends early rather than describe more models than this."""
+_HELD_UP = "Waiting for a paused model to catch up, since stopping early compares them on the same cases."
 
 # A suite's parts may list thousands of seeds, and a list of evaluations needs none of them.
 _LISTED = select(
@@ -54,6 +56,7 @@ _EVALUATIONS = _LISTED.add_columns(suites.c.parts)
 _RUNS = (
     select(runs, model_revisions.c.name, model_revisions.c.revision, model_revisions.c.provider)
     .add_columns((runs.c.moved_at < literal_column(LONG_AGO)).label("is_quiet"))
+    .add_columns(func.coalesce(runs.c.last_reply_at < literal_column(LONG_AGO), True).label("is_unanswered"))
     .join(model_revisions, model_revisions.c.id == runs.c.revision_id)
     .order_by(runs.c.position)
 )
@@ -123,6 +126,19 @@ async def list_evaluations(
     return Page(await _with_stalls(db, described, all_runs), page.next_cursor)
 
 
+async def open_evaluations_of(db: TenantTransaction, revision_ids: Sequence[UUID]) -> Sequence[AnyRow]:
+    """The id and the start of each that still has episodes to run with any of these revisions."""
+    unfinished = select(runs.c.evaluation_id).where(
+        runs.c.revision_id.in_(revision_ids), runs.c.remaining > 0
+    )
+    return await db.rows(
+        select(evaluations.c.id, evaluations.c.created_at)
+        .where(evaluations.c.tenant_id == db.tenant_id, evaluations.c.status.in_(OPEN))
+        .where(evaluations.c.id.in_(unfinished))
+        .order_by(evaluations.c.id)
+    )
+
+
 async def latest_plain_suite(db: TenantTransaction) -> str | None:
     """Names the suite of the latest evaluation that is not a probe."""
     names = select(suites.c.name).join_from(evaluations, suites, suites.c.id == evaluations.c.suite_id)
@@ -135,10 +151,21 @@ async def _with_stalls(
     db: Transaction, described: list[Evaluation], their_runs: Sequence[RunRow]
 ) -> list[Evaluation]:
     """A stall is worked out as it is read, because its cause may be that nothing can be written."""
-    quiet = {run.evaluation_id for run in their_runs if run.is_quiet and run.remaining and not run.pause_code}
-    if suspects := {each.id: each for each in described if each.status in ACTIVE and each.id in quiet}:
-        for stall in await find_stalls(db, list(suspects)):
-            suspects[stall.evaluation_id].status_reason = stall.reason
+    active = {each.id: each for each in described if each.status in ACTIVE}
+    going = [
+        run for run in their_runs if run.evaluation_id in active and run.remaining and not run.pause_code
+    ]
+    if unanswered := {
+        run.id: run for run in going if run.is_unanswered and source_of(run.provider) == "endpoint"
+    }:
+        for run_id, reason in (await find_retries(db, list(unanswered))).items():
+            run = unanswered[run_id]
+            for model in active[run.evaluation_id].models:
+                if (model.model, model.revision) == (run.name, run.revision):
+                    model.status_reason = reason
+    if quiet := {run.evaluation_id for run in going if run.is_quiet}:
+        for stall in await find_stalls(db, list(quiet)):
+            active[stall.evaluation_id].status_reason = stall.reason
     return described
 
 
@@ -216,7 +243,7 @@ def _describe_run(run: RunRow, evaluation_status: Status, *, stop_early: bool) -
         source=source_of(run.provider),
         status=status,
         status_code=run.pause_code if status == "paused" else None,
-        status_reason=run.pause_reason if status == "paused" else None,
+        status_reason=(run.pause_reason or _HELD_UP) if status == "paused" else None,
         counts=Counts(
             total=run.total,
             pending=left - cancelled,

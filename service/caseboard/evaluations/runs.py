@@ -65,8 +65,8 @@ async def pause_unread_runs(db: Transaction, evaluation_id: UUID, at_least: int 
             code=UNREAD_REPLIES,
             at_least=at_least,
             not_quoted=NOT_QUOTED,
-            cause="Replies that do not fit the model's `answers` are not scored until one does.",
-            cure="Mend them, and the run goes on. The replies are kept, and are then read at no cost.",
+            cause="No answer can be read from its replies where the model's settings say to look.",
+            cure="Mend the settings, and the run goes on. The replies are kept, and are read at no cost.",
         )
 
 

@@ -61,6 +61,23 @@ _STALLED = f"""
     GROUP BY e.id, workers, fault
 """
 
+# Ids are in order of time. What failed before the lease may have been mended since, but not a rate limit.
+_LAST_FAILURES = """
+    SELECT DISTINCT ON (r.id) r.id, f.code
+    FROM runs AS r JOIN leases AS l ON l.run_id = r.id
+    JOIN failed_calls AS f ON f.episode_id = ANY(l.held_ids)
+    WHERE r.id = ANY(:ids) AND (r.last_reply_at IS NULL OR f.created_at > r.last_reply_at)
+        AND (f.id > l.id OR f.code = 'rate_limited')
+    ORDER BY r.id, f.id DESC
+"""
+# A provider's own words are left out, since they may quote a case that the reader may not see.
+_FAILURES = {
+    "rate_limited": "The provider is limiting its calls",
+    "overloaded": "The provider has no capacity for its calls",
+    "unreachable": "Its server cannot be reached",
+    "timeout": "Its calls are timing out",
+}
+
 log = structlog.get_logger()
 _logged_minute: dict[Cause, datetime] = {}
 
@@ -80,7 +97,7 @@ class Stall(Struct, frozen=True):
         """The evaluation's `status_reason`."""
         return (
             f"Stalled since {self.since:%Y-%m-%d %H:%M:%S} UTC. {self.explanation} "
-            "It goes on by itself once that is mended: see `caseboard doctor`."
+            "It goes on by itself once that is mended. The operator can run `caseboard doctor`."
         )
 
 
@@ -100,6 +117,13 @@ async def find_stalls(db: Transaction, evaluation_ids: Sequence[UUID] | None = N
             evaluation_id=first.evaluation_id,
         )
     return stalls
+
+
+async def find_retries(db: Transaction, run_ids: Sequence[UUID]) -> dict[UUID, str]:
+    """Says why, for each of these runs whose calls have only failed since its last reply."""
+    async with db.unconfined():
+        rows = await db.rows(_LAST_FAILURES, ids=run_ids)
+    return {row.id: f"{_FAILURES.get(row.code, 'Its calls are failing')}. Still trying." for row in rows}
 
 
 async def count_stalls(db: Transaction) -> dict[Cause, int]:

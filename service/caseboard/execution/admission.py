@@ -229,8 +229,8 @@ async def _learn_from(db: Transaction, lease: Lease, state: _State, overrun: Ove
     if state.is_capped:
         name = "monthly budget" if state.cap is None else "cost cap"
         reason = (
-            f"A call cost {_usd(overrun.cost_microusd)}, though its prompt and max_tokens allow at most "
-            f"{_usd(overrun.reserved_microusd)}. Some providers bill reasoning beyond max_tokens, so the "
+            f"A call cost {_usd(overrun.cost_microusd)}, though its prompt and output limit allow at most "
+            f"{_usd(overrun.reserved_microusd)}. Some providers bill reasoning beyond that limit, so the "
             f"{name} cannot be guaranteed. Resume to go on with {_usd(least)} set aside for each call, "
             "or give the model a lower reasoning effort."
         )
@@ -259,7 +259,7 @@ def _affordable(
         room = max(0, limit - spent - reserved)
         for fitting, request in enumerate(requests):
             if request.worst_case_microusd is None:
-                return [], (code, f"The {name} needs a price and max_tokens, and this model lacks one.")
+                return [], (code, f"The {name} needs a price and an output limit, and this model lacks one.")
             if (room := room - request.worst_case_microusd) < 0:
                 if not fitting and not reserved:
                     return [], (

@@ -104,7 +104,7 @@ def _define_http_agent(new: NewModel, guard: AddressGuard) -> dict[str, Any]:
 def _choose_api(new: NewModel, definition: dict[str, Any], earlier: Sequence[ModelRow]) -> str | None:
     if definition["provider"] != "openai":
         if new.api:
-            raise Invalid("Only the provider 'openai' has a choice of API. Leave api out.", field="api")
+            raise Invalid("Only a server like OpenAI's has a choice of API. Choose none.", field="api")
         return None
     if new.api:
         return new.api
@@ -147,7 +147,9 @@ def check_model_name(name: str, field: str = "name") -> None:
 def _refuse_params(params: dict[str, Any], names: Sequence[str]) -> None:
     for name in names:
         if name in params:
-            raise Invalid(f"Caseboard sets {name!r} itself. Remove it from params.", field=f"params.{name}")
+            raise Invalid(
+                f"Caseboard sets {name!r} itself. Remove it from the parameters.", field=f"params.{name}"
+            )
 
 
 def _check_params(params: dict[str, Any]) -> None:
@@ -155,7 +157,7 @@ def _check_params(params: dict[str, Any]) -> None:
     for name in OUTPUT_LIMIT_NAMES:
         limit = params.get(name)
         if limit is not None and not (type(limit) is int and 1 <= limit <= MAX_OUTPUT_TOKENS):
-            message = f"{name} must be a whole number from 1 to {MAX_OUTPUT_TOKENS:,}."
+            message = f"The output limit must be a whole number from 1 to {MAX_OUTPUT_TOKENS:,}."
             raise Invalid(message, field=f"params.{name}")
 
 
@@ -173,9 +175,7 @@ def _locate(new: NewModel, guard: AddressGuard) -> dict[str, Any]:
         preset_name = None
     base_url = new.base_url or (preset.base_url if preset else None)
     if not base_url:
-        message = (
-            'Give the model a base_url or a preset. For an agent of your own, set provider to "external".'
-        )
+        message = "Choose a provider, or give the base URL. An outside agent has the provider 'external'."
         raise Invalid(message, field="base_url")
     guard.check_url(base_url, "base_url")
     return {

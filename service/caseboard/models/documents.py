@@ -34,7 +34,7 @@ def define_documents(wanted: Documents | None, definition: dict[str, Any]) -> di
         raise Invalid(message, code="bad_template", field="documents")
     usual = _usual(definition["provider"], definition["preset"], definition["base_url"])
     if wanted == "pdf" and usual != "pdf":
-        raise Invalid("This server takes no PDFs. Set documents to images or text.", field="documents")
+        raise Invalid("This server takes no PDFs. Send documents as images or text.", field="documents")
     return {"documents": None if wanted == usual else wanted, "images": wanted != "text"}
 
 

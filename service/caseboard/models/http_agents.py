@@ -39,7 +39,7 @@ def check_agent(agent: HttpAgent) -> None:
         if (path := getattr(agent, field)) is not None:
             path_parts(path, f"http.{field}")
     if (agent.input_tokens_path is None) != (agent.output_tokens_path is None):
-        message = "Give both input_tokens_path and output_tokens_path, or neither."
+        message = "Say where the reply holds both the input and the output tokens, or neither."
         raise Invalid(message, field="http.input_tokens_path")
 
 

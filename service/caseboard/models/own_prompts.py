@@ -55,7 +55,9 @@ def define_prompt(new: NewModel, provider: str) -> Mapping[str, Any]:
     prompt.check()
     for field, advice in _ONLY_WITH_THE_TASKS_PROMPT.items():
         if getattr(new, field):
-            raise Invalid(f"A model with its own prompt takes no {field}. {advice}", field=field)
+            raise Invalid(
+                f"A model with its own prompt takes no {field.replace('_', ' ')}. {advice}", field=field
+            )
     if (new.images or new.documents) and not has_attachments(prompt.paths):
         message = "The prompt sends no documents. Add {{attachments}} to one of its messages."
         raise Invalid(message, code="bad_template", field="documents")

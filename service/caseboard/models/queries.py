@@ -52,16 +52,17 @@ async def numbered_revisions(db: TenantTransaction, wanted: Sequence[tuple[str, 
     return sorted(rows, key=lambda row: wanted.index((row.name, row.revision)))
 
 
-async def priced_later(db: TenantTransaction, revision_ids: Sequence[UUID]) -> dict[UUID, int]:
-    """How many calls of each revision got their cost from a price that was given afterwards."""
+async def indirect_costs(db: TenantTransaction, revision_ids: Sequence[UUID]) -> dict[UUID, tuple[int, int]]:
+    """How many calls of each revision were priced afterwards, and how many stand at their worst case."""
     rows = await db.rows(
         """
-        SELECT revision_id, sum(priced_later_calls)::bigint AS calls FROM runs
-        WHERE revision_id = ANY(:ids) AND NOT deleted GROUP BY revision_id
+        SELECT revision_id, sum(priced_later_calls)::bigint AS later,
+            coalesce(sum(unconfirmed_calls) FILTER (WHERE unconfirmed_microusd > 0), 0)::bigint AS at_worst
+        FROM runs WHERE revision_id = ANY(:ids) AND NOT deleted GROUP BY revision_id
         """,
         ids=revision_ids,
     )
-    return {row.revision_id: row.calls for row in rows}
+    return {row.revision_id: (row.later, row.at_worst) for row in rows}
 
 
 async def list_models(

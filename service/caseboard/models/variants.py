@@ -26,6 +26,7 @@ def variants_of(new: NewModel, temperatures: Sequence[float], prompts: Mapping[s
             replace(
                 new,
                 name=f"{new.name}/{'-'.join(marks)}" if marks else new.name,
+                like=new.like or (new.name if marks else None),
                 model=new.model or (new.name if marks and not new.http else None),
                 system_prompt=new.system_prompt if label is None else prompts[label],
                 params=new.params if temperature is None else new.params | {"temperature": temperature},

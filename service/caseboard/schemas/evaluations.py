@@ -110,8 +110,9 @@ class ModelProgress(Struct, kw_only=True):
     source: Source
     status: Status
     status_code: str | None
-    """Why it is paused, as a stable code."""
+    """Why it is paused, as a stable code. Null if it only waits for another model that is paused."""
     status_reason: str | None
+    """Why it is paused. While it runs, why its calls are being tried again, if none is being answered."""
     counts: Counts
     usage: Spending
     beaten: Beaten | None = None

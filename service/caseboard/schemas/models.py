@@ -57,6 +57,8 @@ class NewModel(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=T
     stream: bool | None = None
     """Ask for replies as streams, so that long ones outlive a gateway's time-out. Default: for https."""
     price: Price | None = None
+    like: Annotated[str, Meta(min_length=1, max_length=220)] | None = None
+    """A model whose stored key, headers and limits this one starts with, if it has the same address."""
 
 
 class ModelChange(Struct, kw_only=True, forbid_unknown_fields=True):

@@ -123,6 +123,8 @@ class RunRow(SpendColumns, frozen=True, kw_only=True):
     beaten: dict[str, Any] | None
     is_quiet: bool
     """Nothing of it has moved for so long that it may be stalled."""
+    is_unanswered: bool
+    """It has had no reply lately, so its calls may be failing."""
     reused: int
     rescored_from: UUID | None
     changes: int

@@ -39,6 +39,7 @@ _OF_A_PROBE = (
     "What the probe found is on its evaluation's page."
 )
 _MOST_SQUEEZE, _SPAN_WITH_ROOM = 2, 0.1
+_FEW_CUT_OFF = 0.01
 _OUTCOMES = {
     "truncated": "cut off at the output limit",
     "unparseable": "with no readable answer",
@@ -124,6 +125,7 @@ def _caveats(board: Leaderboard) -> Iterator[Block]:
     if board.probe:
         yield Note(_OF_A_PROBE, "info")
     yield from (Note(said, "warn") for said in map(other_runs_note, board.entries) if said)
+    yield from map(_cut_off, filter(_is_often_cut_off, board.entries))
     if board.live:
         yield Note(NOT_A_VERDICT, "info")
     if board.regrade_due:
@@ -138,6 +140,19 @@ def _caveats(board: Leaderboard) -> Iterator[Block]:
             latest = ("leaderboard", "--suite", board.suite, "--latest")
             steps.append(NextStep("Show only the latest results", here(latest="true"), latest))
         yield Note([strong(label(entry)), ": ", note, *steps], "warn")
+
+
+def _is_often_cut_off(entry: Entry) -> bool:
+    return entry.source == "endpoint" and entry.outcomes.get("truncated", 0) > _FEW_CUT_OFF * entry.episodes
+
+
+def _cut_off(entry: Entry) -> Note:
+    said = (
+        f"{entry.outcomes['truncated']:,} of {formats.count(entry.episodes, 'episode')} were cut off at the "
+        "output limit and count as unanswered, so its score may be too low."
+    )
+    step = NextStep("Raise its output limit", page("model", name=reference(entry), fix="truncated"))
+    return Note([strong(label(entry)), ": ", said, step], "warn")
 
 
 def _table(

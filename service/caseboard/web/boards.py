@@ -7,7 +7,7 @@ from sqlalchemy import select
 
 from caseboard import formats
 from caseboard.api.context import Context
-from caseboard.models.queries import describe_model, numbered_revisions, priced_later
+from caseboard.models.queries import describe_model, indirect_costs, numbered_revisions
 from caseboard.results.leaderboards.reading import read_board
 from caseboard.schemas.leaderboards import Entry, Leaderboard
 from caseboard.store.database import TenantTransaction
@@ -55,10 +55,15 @@ async def settings_behind(context: Context, board: Leaderboard) -> Blocks:
         return []
     async with context.transaction() as db:
         rows = await numbered_revisions(db, called)
-        later = await priced_later(db, [row.id for row in rows])
-    notes = {
-        (row.name, row.revision): f"Priced later, from the stored tokens: {formats.count(calls, 'call')}."
-        for row in rows
-        if (calls := later.get(row.id))
-    }
+        costs = await indirect_costs(db, [row.id for row in rows])
+    notes = {(row.name, row.revision): _cost_note(*costs[row.id]) for row in rows if row.id in costs}
     return settings_view([describe_model(row, editing=context.may_write) for row in rows], notes)
+
+
+def _cost_note(priced_later: int, at_worst: int) -> str:
+    later = f"Priced later, from the stored tokens: {formats.count(priced_later, 'call')}. "
+    worst = (
+        f"No cost was reported for {formats.count(at_worst, 'call')}. "
+        "A reply among those counts at its worst case, so the cost shown may be too high."
+    )
+    return (later * bool(priced_later) + worst * bool(at_worst)).strip()

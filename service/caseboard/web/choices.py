@@ -1,9 +1,13 @@
 """What the pickers on many pages offer."""
 
 from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import TypeAlias
+from uuid import UUID
 
-from caseboard.evaluations.queries import latest_plain_suite
+from caseboard.errors import NotFound
+from caseboard.evaluations.queries import find_evaluation, latest_plain_suite
 from caseboard.models.queries import list_models
 from caseboard.pages import MAX_LIMIT, Paging
 from caseboard.schemas.models import Model
@@ -13,6 +17,7 @@ from caseboard.suites.naming import given_names, is_generated, suites_named
 from caseboard.suites.queries import DEFAULT_SUITE, list_suites
 from caseboard.tasks.builtin.suites import SUITES
 from caseboard.views.task_words import task_name
+from caseboard.views.wording import moment
 from caseboard.web.suite_titles import suite_label, title_of_suite
 
 ALL = Paging(MAX_LIMIT)
@@ -46,18 +51,31 @@ async def task_options(db: TenantTransaction, suite_name: str) -> Options:
     return [(task.task_id, task_name(task.task_id)) for suite in suites for task in suite.tasks]
 
 
-async def revision_options(db: TenantTransaction) -> Options:
-    """Each model's revisions, the newest first. Baselines are last."""
+async def revision_options(db: TenantTransaction, *chosen: str) -> Options:
+    """Each model's revisions, the newest first, and baselines last. A `chosen` run of one comes first."""
     models = (await list_models(db, ALL, all_revisions=True)).data
     models.sort(key=lambda model: (model.source == "baseline", model.name.casefold(), -model.revision))
     revisions = Counter(model.name for model in models)
-    return [
+    return await _run_options(db, chosen) + [
         (
             f"{model.name}@{model.revision}",
             model.name if revisions[model.name] == 1 else f"{model.name}, revision {model.revision}",
         )
         for model in models
     ]
+
+
+async def _run_options(db: TenantTransaction, references: Iterable[str]) -> Options:
+    """Words for those that name a model in one evaluation."""
+    options = []
+    for reference in dict.fromkeys(references):
+        evaluation_id, _, model = reference.partition(":")
+        with suppress(ValueError, NotFound):
+            evaluation = await find_evaluation(db, UUID(evaluation_id))
+            name = f"{model.removesuffix('@1') or 'The model'} in evaluation {evaluation_id[-8:]}"
+            about = filter(None, [name, evaluation.label, moment(evaluation.created_at)])
+            options.append((reference, ", ".join(about)))
+    return options
 
 
 async def model_choices(db: TenantTransaction) -> list[Model]:

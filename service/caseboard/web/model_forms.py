@@ -11,6 +11,7 @@ from caseboard.api.context import Context
 from caseboard.api.requests import decode_strictly
 from caseboard.errors import CaseboardError, Invalid
 from caseboard.evaluations.caps import lacking_for_a_cap
+from caseboard.evaluations.model_health import health_of
 from caseboard.models.headers import split_header
 from caseboard.models.prompt_files import PromptFile, read_prompt_file, write_prompt_file
 from caseboard.models.queries import describe_model, find_revision
@@ -28,6 +29,27 @@ _LACKS = {"price": "a price", "output_limit": "an output limit", "max_call_cost"
 _RATES = Price.__struct_fields__
 _LIMITS = ("max_concurrency", "requests_per_minute", "tokens_per_minute", "timeout_seconds")
 _FLAGS = ("structured_output", "answer_only")
+# The faults that only the form for adding it again can mend, each with its field there.
+_MODEL_FIELDS = {
+    "unknown_model": "model",
+    "wrong_api": "api",
+    "reasoning_refused": "answer_only",
+    "bad_template": "prompt",
+    "truncated": "max_tokens",
+    # It may be about any of several settings, so it names none.
+    "bad_parameter": "settings",
+}
+_AGENT_FIELDS = {
+    "bad_answer_path": "answer_path",
+    "bad_template": "request",
+    "request_refused": "request",
+    "bad_parameter": "request",
+    "max_call_cost": "max_call_cost_usd",
+}
+_ADVICE = {
+    "truncated": "Replies were cut off at this limit. Raise it, and evaluate the new revision.",
+    "max_call_cost": "Fill this in. It makes a new revision, whose evaluations can have a cap.",
+}
 
 
 def plan_link(form: Fields, *added: str) -> str:
@@ -42,12 +64,23 @@ def uncappable(models: Sequence[ModelRow]) -> list[tuple[ModelRow, str]]:
     return [(model, _LACKS[lack]) for model in models if (lack := lacking_for_a_cap(model))]
 
 
-async def starting_fields(context: Context) -> Fields:
-    """Blank, or the settings of the model that the address names as `like`."""
-    if not (like := query_of(context.request).get("like")):
-        return Fields()
+def field_to_fix(model: ModelRow, code: str) -> str | None:
+    """None if the fault with this code is mended on the model's own page."""
+    return (_AGENT_FIELDS if model.http else _MODEL_FIELDS).get(code)
+
+
+async def starting_form(context: Context) -> tuple[Fields, Invalid | None]:
+    """Blank, or the settings of the model that the address names as `like`, with the fault to `fix`."""
+    query = query_of(context.request)
+    if not query.get("like"):
+        return Fields(), None
     async with context.transaction() as db:
-        return fields_of(describe_model(await find_revision(db, like), editing=True))
+        row = await find_revision(db, query.get("like"))
+        health = (await health_of(db, [row.id])).get(row.id)
+    field = field_to_fix(row, query.get("fix"))
+    message = _ADVICE.get(query.get("fix")) or (health.message if health and not health.ok else None)
+    fault = Invalid(message, field=field) if field and message else None
+    return fields_of(describe_model(row, editing=True)), fault
 
 
 def fields_of(model: Model) -> Fields:
@@ -70,7 +103,7 @@ def fields_of(model: Model) -> Fields:
 def read_models(form: Fields) -> list[NewModel]:
     """One, or one for each combination of the temperatures and the prompts."""
     values = form.pick("name", "model", "preset", "base_url", "api_key", "api", "stream", "identity", *_FLAGS)
-    values |= form.numbers("max_concurrency") | read_headers(form) | _read_price(form)
+    values |= form.pick("like") | form.numbers("max_concurrency") | read_headers(form) | _read_price(form)
     values |= {"images": True} if form.get("documents") == "usual" else form.pick("documents")
     try:
         params = decode_strictly(form.get("params", "{}").encode(), dict[str, Any])

@@ -212,7 +212,7 @@ class AgentReply:
         whole = self._whole
         return replace(
             found,
-            message=self._redactor.clean_message(found.message),
+            message=self._redactor.clean_message(found),
             usage=whole.usage,
             cost_microusd=whole.cost_microusd,
             response=whole.response,

@@ -42,7 +42,7 @@ _LARGE_BODY_BYTES = 2**20
 _READ_AHEAD_BYTES = 2**14
 # An error about one of these would meet every case alike.
 _REQUEST_SETTINGS = ("response_format", "json_schema", "output_config", "tools", "image_url")
-_NO_PDFS = "These cases hold PDFs, and the server takes none. Add the model with `documents` set to images."
+_NO_PDFS = "These cases hold PDFs, and the server takes none. Have the model sent documents as images."
 _MAYBE_TOO_LARGE = "Some servers hang up on a request that is too large, as this case's attachments may be."
 _SHORTENED = (
     "Ollama read only {:,} tokens of the prompt. Start it with a larger OLLAMA_CONTEXT_LENGTH, and resume."
@@ -100,7 +100,7 @@ class Caller:
                 result = replace(result, message=f"{result.message} {_MAYBE_TOO_LARGE}")
         if isinstance(result, Reply):
             return result
-        return replace(result, message=route.redactor.clean_message(result.message))
+        return replace(result, message=route.redactor.clean_message(result))
 
     def redactor(self, endpoint: Endpoint) -> Redactor:
         """Knows the secrets that calls to this endpoint carry."""

@@ -74,6 +74,8 @@ class Failure(Struct, frozen=True):
     terms: Mapping[str, str] = {}
     was_sent: bool = True
     """False if it never reached the provider, as when the connection is refused."""
+    own_words: str = ""
+    """How the message starts, for as long as it quotes nobody and so can echo no secret."""
 
     @property
     def may_have_cost(self) -> bool:

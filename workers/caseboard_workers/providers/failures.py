@@ -22,13 +22,13 @@ _KINDS: Mapping[str, tuple[Remedy, str]] = {
     "connection_lost": ("retry", "The connection broke before the reply was complete."),
     "broken_stream": (
         "retry",
-        "The stream ended before the model had finished. If all do, turn the model's `stream` off.",
+        "The stream ended before the model had finished. If all do, turn off streaming for the model.",
     ),
     "unreachable": ("unreachable", "Could not connect. Check the base URL, and that the server is running."),
     "filtered": ("fail", "The provider's content filter blocked the call."),
     "context_overflow": ("fail", "The prompt and the output limit do not fit in the model's context."),
     "request_too_large": ("fail", "The request is larger than the provider allows. Waiting will not help."),
-    "reply_too_large": ("fail", "The reply is larger than this service accepts. Lower max_tokens."),
+    "reply_too_large": ("fail", "The reply is larger than this service accepts. Lower the output limit."),
     "bad_request": ("fail", "The provider refused the request."),
     "internal_error": ("fail", "Caseboard could not handle this call. Please report it."),
     "bad_key": ("pause", "The provider refused the API key. Set a key that may use this model."),
@@ -41,12 +41,12 @@ _KINDS: Mapping[str, tuple[Remedy, str]] = {
     ),
     "wrong_api": (
         "pause",
-        "The model needs the Responses API for this. Add it again with that `api` (--api responses).",
+        "The model needs the Responses API for this. Add it again with that API chosen.",
     ),
     "reasoning_refused": (
         "pause",
         "The provider declines prompts that ask for reasoning in the reply. Add the model again with "
-        "`answer_only` (--answer-only) and with no such request in its own system prompt, and evaluate that.",
+        "answer-only prompts and with no such request in its own system prompt, and evaluate that.",
     ),
     "bad_url": ("pause", "The base URL is not that of a model API. Redirects are not followed."),
     "bad_agent_url": (
@@ -55,7 +55,7 @@ _KINDS: Mapping[str, tuple[Remedy, str]] = {
     ),
     "bad_template": ("pause", "The request's template does not fit the case."),
     "request_refused": ("pause", "The agent refused the request. Check its template."),
-    "bad_answer_path": ("pause", "The agent's reply has no answer at answer_path."),
+    "bad_answer_path": ("pause", "The agent's reply has no answer where one was expected."),
     "no_answer": ("pause", "The agent must give its answer in the response to the request itself."),
     "agent_failed": ("retry", "The agent reports that it failed."),
     "bad_certificate": ("pause", "No secure connection could be made. Check the scheme and the certificate."),
@@ -154,7 +154,8 @@ def failure(
     usage: Usage | None = None,
 ) -> Failure:
     remedy, advice = _KINDS[code]
-    return Failure(remedy, code, f"{advice} {detail}".strip(), retry_after_seconds, maybe_billed, usage)
+    message = f"{advice} {detail}".strip()
+    return Failure(remedy, code, message, retry_after_seconds, maybe_billed, usage, own_words=advice)
 
 
 def read_error(status: int, headers: Mapping[str, str], payload: Json, body: bytes) -> ProviderError | None:

@@ -3,12 +3,15 @@
 import re
 from collections.abc import Iterable, Mapping
 
+from caseboard_workers.providers.calls import Failure
+
 _MARK = "[key]"
 _LONGEST_MESSAGE = 600
 _ESCAPE = re.compile(r"\\{1,8}(?:u00([2-7][0-9a-fA-F])|(/))|%([2-7][0-9a-fA-F])")
 _WORD = re.compile(r"[\w*.…-]+")
 _MASK = re.compile(r"\*+|\.{2,}|…")
 _SHORTEST_RUN_IN_ERRORS = 8
+_SHORTEST_SECRET_LABEL = 4
 # Longer, so that a reply which shares a word with the key is graded as it was written.
 _SHORTEST_RUN_IN_REPLIES = 16
 _SECRET_HEADER = re.compile(r"auth|key|token|secret|pass|cookie|signature|credential", re.IGNORECASE)
@@ -20,9 +23,13 @@ class Redactor:
         self._in_replies = [_Secret(key) for key in keys if key]
         self._in_errors = [*self._in_replies, *map(_Secret, likely)]
         for name, value in headers.items():
+            is_named_secret = _SECRET_HEADER.search(name)
+            # The 1 of `X-Version: 1` would be found all over a message, and the gaps would give it away.
+            if len(value) < _SHORTEST_SECRET_LABEL and not is_named_secret:
+                continue
             self._in_errors.append(secret := _Secret(value))
             # A label such as `X-Use-Case: claim_settlement` may be part of an answer, which must stay whole.
-            if _SECRET_HEADER.search(name) or re.search(r"\d", value):
+            if is_named_secret or re.search(r"\d", value):
                 self._in_replies.append(secret)
 
     def may_be_in(self, body: bytes) -> bool:
@@ -33,9 +40,11 @@ class Redactor:
             text = secret.clean_reply(text)
         return text
 
-    def clean_message(self, message: str) -> str:
+    def clean_message(self, failure: Failure) -> str:
         """A failure's message as it is stored and shown: one short line, with no secret."""
-        printable = "".join(c if c.isprintable() else " " for c in self.clean_error(message))
+        own = failure.own_words if failure.message.startswith(failure.own_words) else ""
+        message = own + self.clean_error(failure.message.removeprefix(own))
+        printable = "".join(c if c.isprintable() else " " for c in message)
         return " ".join(printable.split())[:_LONGEST_MESSAGE]
 
     def clean_error(self, text: str) -> str:

@@ -42,9 +42,9 @@ def _classify(error: Exception) -> Failure:
         case aiohttp.ClientSSLError():
             return failure("bad_certificate", detail)
         case aiohttp.ClientConnectorError():
-            return failure("unreachable", _why_not_connected(error))
+            return _unquoted(failure("unreachable", _why_not_connected(error)))
         case aiohttp.ConnectionTimeoutError():
-            return failure("unreachable", "The host did not accept a connection in time.")
+            return _unquoted(failure("unreachable", "The host did not accept a connection in time."))
         case aiohttp.InvalidURL():
             return failure("bad_url")
         case TimeoutError():
@@ -72,4 +72,9 @@ def _from_way_out(error: Exception, explanation: str) -> Failure:
             code = "proxy_refused"
         case _:
             code = "unreachable"
-    return replace(failure(code), message=explanation)
+    return _unquoted(replace(failure(code), message=explanation))
+
+
+def _unquoted(found: Failure) -> Failure:
+    """For a message that names at most the host and the port, which every reader of the model sees."""
+    return replace(found, own_words=found.message)

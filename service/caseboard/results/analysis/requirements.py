@@ -58,9 +58,7 @@ def read_requirements(texts: list[str], *, has_baseline: bool) -> tuple[Requirem
 def _read(typed: str) -> Requirement:
     text = " ".join(typed.replace("≤", "<=").replace("≥", ">=").split())
     if len(text) > _LONGEST or not (shape := _SHAPE.fullmatch(text)):
-        raise _refusal(
-            text, "Write a name, one of <=, <, >=, > and ==, and a limit, all in quotes: 'solved >= 0.9'."
-        )
+        raise _refusal(text, "Write a name, one of <=, <, >=, > and ==, and a limit, as in 'solved >= 0.9'.")
     name, test, limit = shape[1], "==" if shape[2] == "=" else shape[2], shape[3]
     if (found := _ABSOLUTE.fullmatch(limit)) and not (found[1] and found[3]):
         amount = _number(text, found[2]) / (100 if found[3] else 1)

@@ -35,7 +35,7 @@ _NOT_RUN = Side(model="", revision=1, evaluation_id=None, coverage=0, incomplete
 async def check_criteria(db: TenantTransaction, new: NewEvaluation, unsaved: Sequence[ModelRow] = ()) -> None:
     """Refuses a slip before anything is paid for, since an evaluation's criteria can never be changed."""
     if new.errors != "any" and new.max_error is None:
-        raise Invalid("`errors` says what an error bound counts, so give a bound too.", field="errors")
+        raise Invalid("You chose what an error bound counts, so give a bound too.", field="errors")
     if new.criteria is None:
         return
     if new.probe:

@@ -9,17 +9,21 @@ from caseboard.api.access import READ
 from caseboard.api.context import Context, WithContext
 from caseboard.api.routes.episodes import read_episode
 from caseboard.errors import CaseboardError, NotFound
+from caseboard.evaluations.queries import get_evaluation
+from caseboard.models.queries import find_revision
 from caseboard.results.analysis.comparison import compare
+from caseboard.results.evidence.scope import latest_scopes
 from caseboard.results.evidence.selection import Subject
 from caseboard.schemas.analysis import Comparison
 from caseboard.schemas.episodes import Episode
-from caseboard.views.comparison import comparison_view
+from caseboard.suites.queries import find_suite
+from caseboard.views.comparison import comparison_view, side_names
 from caseboard.views.links import link, reference
 from caseboard.web.choices import latest_suite, revision_options, suite_options, task_options
 from caseboard.web.faults import WRONG_CHOICE
 from caseboard.web.forms import Fields, query_of
 from caseboard.web.rendering import Html, redirect, render
-from caseboard.web.selecting import select_asked
+from caseboard.web.selecting import AskedCases, select_asked
 
 
 @get("/compare", opt=READ)
@@ -27,6 +31,8 @@ async def show_comparison(context: WithContext) -> Html:
     query = query_of(context.request)
     if not (query.get("a") and query.get("b")):
         return await _page(context, query)
+    if apart := await _in_their_own_evaluations(context, query):
+        return redirect(link("/ui/compare", **apart, **query.pick("suite", "task")))
     try:
         selection = await select_asked(context, query, "a", "b")
     except WRONG_CHOICE as error:
@@ -47,6 +53,28 @@ async def show_comparison(context: WithContext) -> Html:
     ):
         return redirect(link("/ui/compare", **address))
     return await _page(context, query, comparison, pair)
+
+
+async def _in_their_own_evaluations(context: Context, query: Fields) -> dict[str, str]:
+    """Names each side's results, if the evaluation that was asked for has only one of the two models.
+
+    The other side is then its model's latest evaluation on the suite, or else all its results.
+    """
+    with suppress(*WRONG_CHOICE):
+        if not (evaluation_id := AskedCases.of(query).evaluation):
+            return {}
+        async with context.transaction() as db:
+            evaluation = await get_evaluation(db, evaluation_id)
+            held = {name for run in evaluation.models for name in (run.model, reference(run))}
+            sides = {side: query.get(side) for side in ("a", "b")}
+            if len(lacking := [side for side in sides if sides[side] not in held]) != 1:
+                return {}
+            suite = await find_suite(db, query.get("suite", evaluation.suite))
+            other = await find_revision(db, sides[lacking[0]])
+            latest = await latest_scopes(db, db.tenant_id, suite.id)
+        own = next((f"{id}:" for scope, id in latest.items() if scope.revision_id == other.id), "")
+        return {side: (own if side in lacking else f"{evaluation_id}:") + sides[side] for side in sides}
+    return {}
 
 
 def _pinned(subject: Subject, query: Fields) -> str:
@@ -76,7 +104,10 @@ async def _page(
 ) -> Html:
     async with context.transaction() as db:
         suite = query.get("suite") or await latest_suite(db)
-        models, suites = await revision_options(db), await suite_options(db, suite)
+        models, suites = (
+            await revision_options(db, query.get("a"), query.get("b")),
+            await suite_options(db, suite),
+        )
         tasks = await task_options(db, suite)
     return render(
         context.request,
@@ -90,6 +121,7 @@ async def _page(
         comparison=comparison,
         view=comparison_view(comparison, query.get("case")) if comparison else [],
         pair=pair,
+        names=side_names(comparison) if comparison else (),
     )
 
 

@@ -62,9 +62,12 @@ class _Wanted(Struct):
 async def show_evaluations(context: WithContext) -> Html:
     wanted = convert(query_of(context.request).pick("status", "cursor"), _Wanted)
     async with context.transaction() as db:
+        # This is read first, so that once it is false the figures below are final.
+        is_busy = await lifecycle.has_work_in_flight(db)
         page = await queries.list_evaluations(db, Paging(PAGE_SIZE, wanted.cursor), wanted.status)
         titles = await suite_titles(db, [evaluation.suite for evaluation in page.data])
-    changing = any(evaluation.status in ACTIVE for evaluation in page.data)
+    # A paused one may go on by itself, or at a colleague's word.
+    changing = is_busy or any(evaluation.status in OPEN for evaluation in page.data)
     return render(context.request, "evaluations", page=page, titles=titles, changing=changing)
 
 
@@ -121,7 +124,7 @@ async def _page(
         causes = [] if is_poll(context.request) else await queries.group_errors(db, evaluation_id)
     if causes:
         await record_errors_read(context)
-    paused = [run for run in evaluation.models if run.status == "paused"]
+    paused = [run for run in evaluation.models if run.status_code]
     board, results, findings = None, [], []
     if evaluation.counts.graded and not evaluation.probe:
         board = await board_if_ready(context, evaluation_id)
@@ -142,6 +145,7 @@ async def _page(
         board=board,
         results=results,
         paused=paused,
+        retrying=[run for run in evaluation.models if run.status in ACTIVE and run.status_reason],
         failing=[run for run in paused if run.status_code not in NOT_FAULTS],
         at_cap=next((run for run in paused if run.status_code == COST_CAP), None),
         uncappable=uncappable(models),

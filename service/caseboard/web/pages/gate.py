@@ -28,7 +28,8 @@ async def show_gate(context: WithContext) -> Html:
     query, gate, error = query_of(context.request), None, None
     async with context.transaction() as db:
         suite = query.get("suite") or (None if query.get("evaluation") else await latest_suite(db))
-        models, suites = await revision_options(db), await suite_options(db, suite)
+        models = await revision_options(db, query.get("candidate"), query.get("baseline"))
+        suites = await suite_options(db, suite)
         tasks = await task_options(db, suite or "")
     try:
         gate = await _run(context, query, suite) if query.get("candidate") else None

@@ -5,6 +5,7 @@ from msgspec import structs
 from caseboard.api.access import PUBLIC_READ, READ
 from caseboard.api.context import Context, WithContext
 from caseboard.errors import CaseboardError, Invalid, NotFound
+from caseboard.evaluations.lifecycle import has_work_in_flight
 from caseboard.evaluations.queries import list_evaluations
 from caseboard.pages import Paging
 from caseboard.results.leaderboards.public import decode_public_board, read_public_board
@@ -42,6 +43,7 @@ async def show_leaderboard(context: WithContext) -> Html:
             suites = await suite_options(db, None)
             return render(context.request, "choose_board", status=error.status, error=error, suites=suites)
         suites, title = await suite_options(db, row.name), await title_of_suite(db, row.name)
+        is_busy = await has_work_in_flight(db)
         recent, evaluated = (await list_evaluations(db, _RECENT)).data, await evaluated_on(db, row)
         suite = await describe_suite(db, row)
     # The picker still holds the last suite's task when another suite is chosen.
@@ -65,7 +67,7 @@ async def show_leaderboard(context: WithContext) -> Html:
         board=board,
         standings=[*highlights(board), *board_view(board, query.get("sort", "rank"), scope)] if board else [],
         details=[*await settings_behind(context, board), *cost_chart(board)] if board else [],
-        changing=board is None or any(evaluation.status in ACTIVE for evaluation in recent),
+        changing=board is None or is_busy or any(evaluation.status in ACTIVE for evaluation in recent),
     )
 
 

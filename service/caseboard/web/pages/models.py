@@ -13,6 +13,7 @@ from caseboard.api.routes.models import read_check
 from caseboard.errors import CaseboardError, Invalid
 from caseboard.evaluations.lifecycle import resume_evaluation
 from caseboard.evaluations.model_health import health_of
+from caseboard.evaluations.queries import open_evaluations_of
 from caseboard.execution import model_checks as checks
 from caseboard.execution.repricing import REQUEST_SECONDS, reprice_calls
 from caseboard.models.queries import describe_model, find_revision, list_revisions, revisions_of
@@ -23,7 +24,7 @@ from caseboard.views.findings import probes_view
 from caseboard.views.links import link
 from caseboard.views.model_settings import amendment_note, differing_settings, mending_note
 from caseboard.web.forms import Fields, convert, form_of, paging_of, query_of
-from caseboard.web.model_forms import fields_of, plan_link, read_change, read_prompt
+from caseboard.web.model_forms import field_to_fix, fields_of, plan_link, read_change, read_prompt
 from caseboard.web.rendering import Html, redirect, render
 
 _SHOWN_REVISIONS = 50
@@ -46,7 +47,15 @@ async def show_models(context: WithContext) -> Html:
 
 @get("/model", opt=READ)
 async def show_model(context: WithContext) -> Html:
-    return await _page(context, query_of(context.request))
+    """`fix` is the code of a fault. If another form has the field that mends it, this leads there."""
+    query = query_of(context.request)
+    if query.get("fix") and context.may_write:
+        async with context.transaction() as db:
+            row = await find_revision(db, query.get("name"))
+        if field_to_fix(row, query.get("fix")):
+            path = "/ui/agents/new" if row.http else "/ui/models/new"
+            return redirect(link(path, like=query.get("name"), **query.pick("fix", "evaluation", "plan")))
+    return await _page(context, query)
 
 
 @post("/model", opt=WRITE)
@@ -85,7 +94,7 @@ async def mend_answers(context: WithContext) -> Html:
     form, services = await form_of(context.request), context.services
     try:
         if (file := read_prompt(form, "answers")).prompt:
-            raise Invalid("Only `answers` changes here. A new prompt is given under Edit.", field="answers")
+            raise Invalid("Only the answers change here. A new prompt is given under Edit.", field="answers")
         async with context.transaction() as db:
             change = ModelChange(answers=file.answers)
             model = await revisions.change_model(db, services.vault, services.guard, form.get("name"), change)
@@ -140,6 +149,7 @@ async def _page(context: Context, origin: Fields, typed: Fields | None = None, *
         row = await find_revision(db, origin.get("name"))
         rows = (await revisions_of(db, row.name))[::-1][:_SHOWN_REVISIONS]
         health = await health_of(db, [row.id, *(each.id for each in rows)])
+        unfinished = await open_evaluations_of(db, [each.id for each in (rows if row.current else [row])])
     model, *history = [describe_model(each, editing=context.may_write) for each in (row, *rows)]
     probes = await probes_of_model(context.services.database, context.tenant_id, row.id)
     stored = fields_of(model)
@@ -152,6 +162,7 @@ async def _page(context: Context, origin: Fields, typed: Fields | None = None, *
         model=model,
         probes=probes_view(probes),
         is_current=row.current,
+        unfinished=unfinished if row.base_url else [],
         health=health.get(row.id),
         notes=[amendment_note(each) for each in model.amendments],
         history=[(each, health.get(its.id), its.current) for each, its in zip(history, rows, strict=True)],

@@ -15,13 +15,14 @@ from caseboard.schemas.models import NewModel
 from caseboard.suites.catalog import usable_tasks
 from caseboard.tasks.placeholders import VALUES
 from caseboard.web.forms import Fields, convert, form_of, query_of
-from caseboard.web.model_forms import plan_link, starting_fields, with_prompt
+from caseboard.web.model_forms import plan_link, starting_form, with_prompt
 from caseboard.web.rendering import Html, redirect, render
 
 
 @get("/agents/new", opt=WRITE)
 async def show_new_agent(context: WithContext) -> Html:
-    return await _form(context, await starting_fields(context), query_of(context.request))
+    form, fault = await starting_form(context)
+    return await _form(context, form, query_of(context.request), error=fault)
 
 
 @post("/agents", opt=WRITE)
@@ -52,7 +53,7 @@ async def _form(context: Context, form: Fields, origin: Fields, **values: Any) -
 def _read_agent(form: Fields) -> NewModel:
     agent = form.pick(*PATH_FIELDS) | form.numbers("max_call_cost_usd")
     agent["request"] = read_template(form.get("request"))
-    values = form.pick("name", "base_url", "documents") | form.numbers("max_concurrency")
+    values = form.pick("name", "base_url", "documents", "like") | form.numbers("max_concurrency")
     if lines := [line.partition(":") for line in form.get("headers").splitlines() if line.strip()]:
         if not all(colon for _, colon, _ in lines):
             raise Invalid("Write each header on a line of its own, as Name: value.", field="headers")

@@ -12,13 +12,14 @@ from caseboard.errors import CaseboardError
 from caseboard.execution import model_checks as checks
 from caseboard.models.presets import PRESETS
 from caseboard.web.forms import Fields, form_of, query_of
-from caseboard.web.model_forms import plan_link, read_models, starting_fields
+from caseboard.web.model_forms import plan_link, read_models, starting_form
 from caseboard.web.rendering import Html, redirect, render
 
 
 @get("/models/new", opt=WRITE)
 async def show_new_model(context: WithContext) -> Html:
-    return _form(context, await starting_fields(context), query_of(context.request))
+    form, fault = await starting_form(context)
+    return _form(context, form, query_of(context.request), error=fault)
 
 
 @post("/models", opt=WRITE)

@@ -119,6 +119,23 @@ function preview(form) {
   form.addEventListener("submit", update);
 }
 
+// Carries what is typed in a field over to the very next page, if that is this one loaded again.
+function keepTyped() {
+  const kept = JSON.parse(sessionStorage.getItem("typed"));
+  sessionStorage.removeItem("typed");
+  const field = document.querySelector("input[data-keep]");
+  if (!field) return;
+  if (kept?.action === field.form.action) {
+    field.value = kept.value;
+    if (kept.focused) field.focus();
+  }
+  addEventListener("pagehide", () => {
+    if (field.value === field.defaultValue || sent.form === field.form) return;
+    const typed = { action: field.form.action, value: field.value, focused: field === document.activeElement };
+    sessionStorage.setItem("typed", JSON.stringify(typed));
+  });
+}
+
 // A second click would discard the reply to the first, which may be the only one to hold a new key.
 let sent = { form: null, at: 0 };
 function sendOnce({ target: form, timeStamp: at }) {
@@ -136,3 +153,4 @@ addEventListener("hashchange", signInFromLink);
 document.querySelectorAll("[data-preview]").forEach(preview);
 signInFromLink();
 poll();
+keepTyped();
