@@ -136,7 +136,7 @@ async def test_compare_from_history_tells_its_sides_apart(page, tenant, provider
         name = f"drifter in evaluation {evaluation['id'][-8:]}"
         await expect(page.get_by_role("heading", name=f"{side}: {name} scored")).to_be_visible()
         chosen = page.get_by_label(f"Model {side}").locator(":checked")
-        await expect(chosen).to_contain_text(re.compile(f"{name}.*{evaluation['label']}"))
+        await expect(chosen).to_contain_text(f"drifter, {evaluation['label']}")
     await press(page, "link", "Set limits")
     await expect(page.locator("[name=baseline] :checked")).to_contain_text("March")
 

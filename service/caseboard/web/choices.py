@@ -72,9 +72,9 @@ async def _run_options(db: TenantTransaction, references: Iterable[str]) -> Opti
         evaluation_id, _, model = reference.partition(":")
         with suppress(ValueError, NotFound):
             evaluation = await find_evaluation(db, UUID(evaluation_id))
-            name = f"{model.removesuffix('@1') or 'The model'} in evaluation {evaluation_id[-8:]}"
-            about = filter(None, [name, evaluation.label, moment(evaluation.created_at)])
-            options.append((reference, ", ".join(about)))
+            # A narrow picker shows only the start.
+            about = [model.removesuffix("@1"), evaluation.label, moment(evaluation.created_at)]
+            options.append((reference, f"{', '.join(filter(None, about))} (evaluation {evaluation_id[-8:]})"))
     return options
 
 
