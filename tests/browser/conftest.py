@@ -37,7 +37,7 @@ async def page(chromium, shared, tenant):
     page.on("pageerror", lambda error: faults.append(error.message))
     page.on("request", lambda request: urls.append(request.url))
     await page.goto(f"/ui/sign-in#key={tenant.key}", wait_until="commit")
-    await expect(page.get_by_role("heading", name="Leaderboard")).to_be_visible()
+    await expect(page.get_by_role("button", name="Sign out")).to_be_visible()
     yield page
     await context.close()
     assert faults == []

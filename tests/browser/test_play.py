@@ -57,7 +57,7 @@ async def test_a_rulebook_is_played_unless_it_cannot_make_a_case(page, tenant):
     await tenant.created("/v1/rulebooks", source=SCREEN)
     lending = await tenant.created("/v1/rulebooks", source=template_source("mortgage"))
     await page.goto("/ui/play?task=ratio-screen&seed=1")
-    await expect(page.locator("#fault-task")).to_contain_text("cannot make up a case")
+    await expect(page.locator("#fault-task")).to_contain_text("cannot generate cases")
     await page.get_by_label("Task").select_option(lending["task"])
     await page.get_by_role("button", name="Open a case").click()
     await page.get_by_role("button", name="Grade my answer").click()

@@ -7,7 +7,6 @@ pytestmark = pytest.mark.browser
 
 
 async def test_from_a_template_through_a_slip_to_a_second_version(page):
-    await page.get_by_role("link", name="Settings").click()
     await page.get_by_role("link", name="Rulebooks").click()
     await page.get_by_role("link", name="A lending policy").click()
     editor = page.get_by_label("The rulebook", exact=True)

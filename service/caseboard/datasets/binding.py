@@ -19,6 +19,7 @@ from caseboard.files.problems import BadCell, quote
 from caseboard.files.records import Column, label_key
 from caseboard.files.values import MISSING_WORDS, Given, Unusable, is_missing_word, is_null
 from caseboard.tasks import Field, Json
+from caseboard.tasks.spelling.numbers import parse_number
 from caseboard.tasks.yaml_nodes import Node, Slip, Slips
 
 GROUP = "groups."
@@ -71,7 +72,7 @@ def bind(mapping: Mapping, targets: Sequence[Target], *, takes_missing_words: bo
         column = _typed(target, None)
         aliases = tuple(alias for alias in column.aliases if label_key(alias) not in taken)
         is_verbatim = takes_missing_words and target.field.type == "text"
-        screen = None if is_verbatim else _screen(target.field, missing(target), Codes(), None)
+        screen = None if is_verbatim else _screen(target, missing(target), Codes())
         columns.setdefault(column.name, replace(column, aliases=aliases, screen=screen))
     return columns
 
@@ -145,7 +146,10 @@ def _mapped(target: Target, source: CellSource, missing: frozenset[str | None]) 
             read = DateColumn(read_format(format.text()), field.usual)
         except BadCell as error:
             raise format.slip(str(error)) from None
-    otherwise = Given(_literal(source.otherwise, target)) if source.otherwise else None
+    otherwise, unreadable = (
+        Given(_literal(node, target)) if node else None for node in (source.otherwise, source.if_unreadable)
+    )
+    _check_defaults(target, source)
     assert source.column
     return replace(
         column,
@@ -156,9 +160,34 @@ def _mapped(target: Target, source: CellSource, missing: frozenset[str | None]) 
         ungraded=source.ungraded,
         # Codes say what the cells mean, whatever the heading does.
         heading_fault=None if source.codes or otherwise else column.heading_fault,
-        screen=_screen(field, missing, codes, otherwise),
+        screen=_screen(target, missing, codes, otherwise, unreadable),
         default=_literal(source.if_missing, target) if source.if_missing else None,
     )
+
+
+def _check_defaults(target: Target, source: CellSource) -> None:
+    """A column of numbers is one of codes only if some code is a number that stands for a value."""
+    name, kind = target.field.name, target.field.type
+    if source.if_unreadable and (source.otherwise or kind not in field_cells.MAY_BE_UNREADABLE):
+        raise source.if_unreadable.slip(
+            f"No cell of `{name}` is left for `if_unreadable`. Use `otherwise` alone."
+        )
+    if source.otherwise and kind in (*field_cells.NUMERIC, "date"):
+        coded = (code for code, node in source.codes.items() if not node.is_null)
+        if not any(_is_of_its_type(target, code) for code in coded):
+            raise source.otherwise.slip(
+                f"`otherwise` would replace the valid values of `{name}` too. Use `if_unreadable`."
+            )
+
+
+def _is_of_its_type(target: Target, cell: Json) -> bool:
+    """A number out of bounds or a date in doubt is of its type, so it is refused and never replaced."""
+    text = cell_text(cell) or ""
+    if target.field.type in field_cells.NUMERIC:
+        return parse_number(text) is not None
+    if target.field.type == "date":
+        return any(map(str.isdigit, text))
+    return target.column.takes(cell)
 
 
 def _literal(node: Node, target: Target) -> Json:
@@ -192,8 +221,13 @@ def _whole(node: Node, field: Field) -> str:
 
 
 def _screen(
-    field: Field, missing: frozenset[str | None], codes: Codes[Given], otherwise: Given | None
+    target: Target,
+    missing: frozenset[str | None],
+    codes: Codes[Given],
+    otherwise: Given | None = None,
+    unreadable: Given | None = None,
 ) -> Callable[[Json], Json]:
+    field = target.field
     absent = missing - {code_key(value) for value in field.values}
     takes_dates = field.type == "date"
     remembered: dict[str, Json] = {}
@@ -205,7 +239,7 @@ def _screen(
         if key in absent or (field.is_compared and field.type == "text" and is_null(cell)):
             return None
         if type(cell) is not Unusable:
-            return otherwise or cell
+            return unreadable if unreadable and not _is_of_its_type(target, cell) else otherwise or cell
         return (otherwise or cell.shown) if takes_dates and isinstance(cell.shown, date) else cell
 
     def screen(cell: Json) -> Json:

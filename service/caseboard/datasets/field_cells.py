@@ -15,6 +15,7 @@ from caseboard.files.problems import BadCell, quote
 from caseboard.tasks import Field, Json
 
 NUMERIC = ("money", "number", "integer")
+MAY_BE_UNREADABLE = (*NUMERIC, "date", "choice", "yes_no")
 MAX_TEXT_CHARACTERS = 100_000
 MAX_DIGITS = 40
 

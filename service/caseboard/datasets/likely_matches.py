@@ -11,6 +11,7 @@ from caseboard.files.records import Column, label_key
 from caseboard.schemas.datasets import FileColumn
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
+_ENDING = re.compile(r"(?<=[a-z]{3})(?:(?<=r)r|i)?(?:ed|al|e|y|s)$")
 _SAME_WORDS = {
     **dict.fromkeys(("paid", "settlement", "payout"), "payment"),
     **dict.fromkeys(("no", "number", "num", "nbr", "ref", "reference"), "id"),
@@ -70,8 +71,8 @@ def values_to_code(target: Target, column: FileColumn) -> list[str]:
 
 
 def likely_value(target: Target, code: str) -> str | None:
-    """The choice that a code such as `Approved` probably means."""
-    alike = [value for value in target.field.values if _is_same_word(value.lower(), code.lower())]
+    """Finds the choice that has the words of a code such as `Approved`, but for their endings."""
+    alike = [value for value in target.field.values if _stems(value) == _stems(code)]
     return alike[0] if len(alike) == 1 else None
 
 
@@ -107,6 +108,10 @@ def _is_dates(column: FileColumn) -> bool:
 
 def _words(name: str) -> list[str]:
     return [_SAME_WORDS.get(word, word) for word in map(str.lower, _WORD.findall(name))]
+
+
+def _stems(text: str) -> list[str]:
+    return [_ENDING.sub("", word.lower()) for word in re.split(r"[\s_-]", text)]
 
 
 def _is_same_word(one: str, other: str) -> bool:

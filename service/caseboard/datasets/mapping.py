@@ -20,7 +20,8 @@ _SECTIONS = ("fields", "recorded", "groups")
 _PLACE_KEYS = ("file", "sheet", "records", "delimiter", "encoding")
 _KEYS = ("format", *_PLACE_KEYS, "id", "line_id", "lines", "missing", *_SECTIONS)
 _LIST_KEYS = ("path", "column", *_PLACE_KEYS, "on")
-_CELL_KEYS = ("column", "path", "codes", "otherwise", "times", "if_missing", "date_format", "always")
+_DEFAULTS = ("otherwise", "if_missing", "if_unreadable")
+_CELL_KEYS = ("column", "path", "codes", *_DEFAULTS, "times", "date_format", "always")
 _SOURCE_KEYS = {
     "fields": _CELL_KEYS,
     "groups": (*_CELL_KEYS, "bands"),
@@ -60,6 +61,7 @@ class CellSource(Struct, frozen=True):
     if_missing: Node | None = None
     date_format: Node | None = None
     always: Node | None = None
+    if_unreadable: Node | None = None
     longer_names: tuple[str, ...] = ()
     """The column's name with more of what YAML took for a comment. One that the file has is meant."""
     ungraded: bool = False
@@ -163,6 +165,7 @@ def _read_source(name: str, node: Node, known: tuple[str, ...], slips: Slips) ->
         _factor(keys["times"]) if "times" in keys else None,
         keys.get("if_missing"),
         keys.get("date_format"),
+        if_unreadable=keys.get("if_unreadable"),
         longer_names=tuple(longer_names),
         ungraded=ungraded,
         bands=_bands(keys["bands"]) if "bands" in keys else (),

@@ -31,6 +31,15 @@ class Match(Struct):
     """An entry with no column that is not needed is written as a comment."""
     rows: FileTable | None = None
     """For lines or a table answer: where the list is."""
+    guessed_codes: set[str] = set()
+    has_shown_codes: bool = False
+    """A person has seen its codes, so one that is blank is not guessed again."""
+
+    def guess_codes(self, target: Target, column: FileColumn) -> None:
+        """Lists each value that needs a code and has none, with its meaning if that can be guessed."""
+        for code in (each for each in values_to_code(target, column) if each not in self.codes):
+            self.codes[code] = "" if self.has_shown_codes else likely_value(target, code) or ""
+            self.guessed_codes |= {code} if self.codes[code] else set()
 
 
 class Matching(Struct):
@@ -162,8 +171,9 @@ def _guess_columns(targets: Sequence[Target], columns: Sequence[FileColumn]) -> 
         if likely:
             best, *others = likely
             match.column, match.is_guess = best.name, not has_own_column(target, columns)
-            match.codes = {code: likely_value(target, code) or "" for code in values_to_code(target, best)}
+            match.guess_codes(target, best)
             match.comment += f"; {'a guess, ' * match.is_guess}holds {' | '.join(best.examples) or 'nothing'}"
+            match.comment += "; its codes are guesses" * bool(match.guessed_codes)
             match.comment += f"; or is it {' or '.join(other.name for other in others)}?" if others else ""
         matches.append(match)
     return matches

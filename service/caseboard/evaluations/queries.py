@@ -102,6 +102,10 @@ async def describe_any_evaluation(db: Transaction, evaluation_id: UUID) -> Evalu
 async def _with_versions(db: Transaction, row: EvaluationWithSuite, its_runs: Sequence[RunRow]) -> Evaluation:
     evaluation = describe_evaluation(row, its_runs)
     await add_versions(db, [(evaluation, uploaded_sets(read_parts(row.parts)))])
+    if row.rescored_from:
+        evaluation.original_deleted = not await db.first(
+            _EVALUATIONS.where(evaluations.c.id == row.rescored_from)
+        )
     return evaluation
 
 

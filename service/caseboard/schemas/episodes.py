@@ -181,6 +181,8 @@ class Episode(EpisodeRow, kw_only=True):
     expected: dict[str, Any] | None
     values: list[MarkedValue] = []
     """Each single answer with its verdict, and each error in a table, beside the right value."""
+    original_deleted: bool = False
+    """Whether the episode that `rescored_from` names is gone."""
     withheld: dict[str, Any] = {}
     """The case's fields that no model is shown. Given once the episode is graded."""
     files: list[EpisodeFile] = []

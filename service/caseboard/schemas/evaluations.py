@@ -156,6 +156,8 @@ class Evaluation(Struct, kw_only=True):
     datasets: list[DatasetVersion] = []
     """The uploaded data sets that its cases come from."""
     warnings: list[EvaluationWarning] = []
+    original_deleted: bool = False
+    """Whether the evaluation that `rescored_from` names is gone. Lists leave it false."""
 
     @property
     def saving(self) -> str | None:

@@ -61,7 +61,7 @@ async def find_task(db: TenantTransaction, task_id: str) -> Task:
     if (row := await rulebooks.find_rulebook(db, task_id)) is None:
         raise no_such_task(task_id, await rulebooks.known_references(db, task_id))
     if row.archived_at:
-        message = f"The rulebook {task_id!r} is archived. Add it again to use it."
+        message = f"The rulebook {task_id!r} is archived. Restore it in the dashboard, or add it again."
         raise Invalid(message, code="archived", field="tasks")
     await prepare(db, [stored := rulebooks.stored_rulebook(row)])
     return stored.load()

@@ -1,4 +1,4 @@
-"""A tenant's rulebooks: adding a version, finding one by `NAME` or `NAME@VERSION`, and archiving."""
+"""A tenant's rulebooks: adding, finding by `NAME` or `NAME@VERSION`, archiving and restoring."""
 
 from typing import Any
 from uuid import UUID
@@ -53,9 +53,8 @@ async def add_rulebook(db: TenantTransaction, task: RulebookTask) -> RulebookDet
     versions = select(*rulebooks.c["id", "version", "digest"]).where(_matching(db, book.name))
     newest = await db.first(versions.order_by(_NEWEST_FIRST).limit(1))
     in_use = await db.first(versions.where(_IN_USE).order_by(_NEWEST_FIRST).limit(1))
-    if in_use is None and len(await names_in_use(db)) >= MAX_NAMES:
-        message = f"A tenant has at most {MAX_NAMES} rulebooks in use. Archive one first."
-        raise TooMany(message, code="too_many_rulebooks")
+    if in_use is None:
+        await _require_room(db, book.name)
     if same := next((row for row in (in_use, newest) if row and row.digest == book.digest), None):
         await db.execute(update(rulebooks).where(rulebooks.c.id == same.id).values(archived_at=None))
     else:
@@ -110,6 +109,14 @@ async def archive_rulebook(db: TenantTransaction, reference: str) -> None:
     await db.execute(update(rulebooks).where(_matching(db, reference)).values(archived_at=func.now()))
 
 
+async def restore_rulebook(db: TenantTransaction, reference: str) -> None:
+    """Puts one version back in use, under its own number."""
+    await db.lock(Lock.RULEBOOKS, db.tenant_id)
+    rulebook = await get_rulebook(db, reference)
+    await _require_room(db, rulebook.name)
+    await db.execute(update(rulebooks).where(_matching(db, rulebook.task)).values(archived_at=None))
+
+
 async def newest_in_use(db: TenantTransaction) -> list[StoredRulebook]:
     query = _in_use(db).ext(distinct_on(rulebooks.c.name)).order_by(rulebooks.c.name, _NEWEST_FIRST)
     return [stored_rulebook(row) for row in await db.rows(query)]
@@ -129,6 +136,13 @@ def stored_rulebook(row: AnyRow) -> StoredRulebook:
     return StoredRulebook(
         row.id, _task_id(row.name, row.version), row.task_version, row.source, row.tenant_id
     )
+
+
+async def _require_room(db: TenantTransaction, name: str) -> None:
+    names = await names_in_use(db)
+    if name not in names and len(names) >= MAX_NAMES:
+        message = f"A tenant has at most {MAX_NAMES} rulebooks in use. Archive one first."
+        raise TooMany(message, code="too_many_rulebooks")
 
 
 async def _insert(db: TenantTransaction, **columns: Any) -> int:

@@ -1,6 +1,6 @@
 """The values of a key that wait for a person. Pure."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from caseboard import formats
 from caseboard.formats import count
@@ -9,13 +9,15 @@ from caseboard.views.blocks import Block, Column, Note, Table, card, names
 from caseboard.views.links import Link
 from caseboard.views.text import Span
 from caseboard.views.versions import versions
-from caseboard.views.wording import listed, shortened, value_text
+from caseboard.views.wording import in_dollars, listed, shortened, value_text
 
 _LONGEST_VALUE = 80
 _ROWS_SHOWN = 100
 
 
-def review_view(review: Review, *, most_items: int | None = None) -> Iterator[Block]:
+def review_view(
+    review: Review, *, most_items: int | None = None, amounts: Collection[str] = ()
+) -> Iterator[Block]:
     name, items = review.dataset.rpartition("@")[0], review.items[:most_items]
     yield from versions([review.version])
     causes = "the record and the rules differ"
@@ -32,7 +34,11 @@ def review_view(review: Review, *, most_items: int | None = None) -> Iterator[Bl
     if review.unlisted:
         yield Note(f"{count(review.unlisted, 'more dispute')} will be listed once these are applied.", "warn")
     cases = [Span(each.case_id, link=Link(f"/ui/datasets/{name}/review/{each.id}")) for each in items]
-    rivals = [_side_by_side([rival.text for rival in each.rivals]) for each in items]
+    rivals = [
+        _side_by_side(in_dollars([rival.text for rival in each.rivals], amounts, each.field))
+        for each in items
+    ]
+    ruled = [in_dollars(each.ruling.text, amounts, each.field) if each.ruling else "" for each in items]
     rulings = [each.ruling for each in items]
     table = Table(
         [
@@ -40,9 +46,7 @@ def review_view(review: Review, *, most_items: int | None = None) -> Iterator[Bl
             Column("Value", [place_text(each.field, each.row) for each in items], "words"),
             Column("Rivals", rivals, "words"),
             Column("At stake", [formats.dollars(each.dollars) if each.dollars else "" for each in items]),
-            Column(
-                "Ruling", [shortened(each.text, _LONGEST_VALUE) if each else "" for each in rulings], "words"
-            ),
+            Column("Ruling", [shortened(text, _LONGEST_VALUE) for text in ruled], "words"),
             Column("By", [each.by if each else "" for each in rulings], "words"),
         ],
         "dense",

@@ -1,6 +1,6 @@
 """How a data set's key came about, and what a new version changes. Pure."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from caseboard import formats
 from caseboard.formats import count, model_name
@@ -8,7 +8,7 @@ from caseboard.schemas.reviews import AppliedRuling, Holdout, KeyChange, KeySamp
 from caseboard.views.blocks import Block, Column, Note, Table, card, names
 from caseboard.views.caveats import erased_cases_note
 from caseboard.views.review import place_text, ruled_text
-from caseboard.views.wording import day, listed, shortened
+from caseboard.views.wording import day, in_dollars, listed, shortened
 
 _ROWS_SHOWN = 20
 _LONGEST_VALUE = 200
@@ -16,7 +16,9 @@ _CHANGES_ON_PAGE_ONE = 5
 _MODELS_IN_A_LINE = 5
 
 
-def trail_view(trail: Trail, *, most_rulings: int | None = None) -> Iterator[Block]:
+def trail_view(
+    trail: Trail, *, most_rulings: int | None = None, amounts: Collection[str] = ()
+) -> Iterator[Block]:
     if trail.holdout:
         yield Note(" ".join(holdout_sentences(trail.holdout)))
     if trail.sample:
@@ -34,7 +36,7 @@ def trail_view(trail: Trail, *, most_rulings: int | None = None) -> Iterator[Blo
             f"From version {change.from_version} to {change.version}",
             Note(change_sentence(change)),
             scores_table(change),
-            _rulings_table(own),
+            _rulings_table(own, amounts),
             Note(f"{count(left_out, 'more ruling')} not shown." if left_out else "", "quiet"),
         )
 
@@ -158,7 +160,9 @@ def scores_table(change: KeyChange) -> Table:
     )
 
 
-def upgrade_view(answers: UpgradePreview, *, most_rows: int | None = None) -> Iterator[Block]:
+def upgrade_view(
+    answers: UpgradePreview, *, most_rows: int | None = None, amounts: Collection[str] = ()
+) -> Iterator[Block]:
     by_field = [f"{number:,}: {field}" for field, number in answers.changed_by_field.items()]
     yield Note(
         f"From {answers.from_task_id} to {answers.task_id}, the right answers of "
@@ -175,8 +179,8 @@ def upgrade_view(answers: UpgradePreview, *, most_rows: int | None = None) -> It
         [
             names("Case", [each.case_id for each in rows]),
             Column("Answer", [place_text(each.field, each.row) for each in rows], "words"),
-            Column("Before", [shortened(each.before, _LONGEST_VALUE) for each in rows], "words"),
-            Column("After", [shortened(each.after, _LONGEST_VALUE) for each in rows], "words"),
+            Column("Before", [_text(each.before, amounts, each.field) for each in rows], "words"),
+            Column("After", [_text(each.after, amounts, each.field) for each in rows], "words"),
         ],
         "dense",
         footnote="The first are shown." if len(rows) < sum(answers.changed_by_field.values()) else "",
@@ -192,16 +196,18 @@ def upgrade_view(answers: UpgradePreview, *, most_rows: int | None = None) -> It
         )
 
 
-def _rulings_table(rows: Sequence[AppliedRuling]) -> Table:
-    def text(value: object) -> str:
-        return shortened(ruled_text(value), _LONGEST_VALUE)
+def _text(value: object, amounts: Collection[str], field: str) -> str:
+    return shortened(ruled_text(in_dollars(value, amounts, field)), _LONGEST_VALUE)
 
+
+def _rulings_table(rows: Sequence[AppliedRuling], amounts: Collection[str]) -> Table:
+    ruled = [_text(each.value, amounts, each.field) if each.changes_key else "upheld" for each in rows]
     return Table(
         [
             names("Case", [each.case_id for each in rows]),
             Column("Value", [place_text(each.field, each.row) for each in rows], "words"),
-            Column("Was", [text(each.before) for each in rows], "words"),
-            Column("Ruled", [text(each.value) if each.changes_key else "upheld" for each in rows], "words"),
+            Column("Was", [_text(each.before, amounts, each.field) for each in rows], "words"),
+            Column("Ruled", ruled, "words"),
             Column("By", [each.by for each in rows], "words"),
             Column("Why", [each.reason for each in rows], "words"),
         ],

@@ -8,7 +8,7 @@ from caseboard.schemas.episodes import Episode
 from caseboard.schemas.evaluations import Evaluation, EvaluationEstimate, EvaluationWarning
 from caseboard.views.blocks import Block, Note
 from caseboard.views.links import Link, page
-from caseboard.views.text import NextStep
+from caseboard.views.text import NextStep, Text
 
 _CASES = {"all": "", "working": ", working cases", "held_out": ", held-out cases"}
 
@@ -40,14 +40,16 @@ def episode_versions(episode: Episode) -> Iterator[Block]:
     yield from versions([episode.dataset] if episode.dataset else [])
     if episode.rescored_from:
         text = "Rescored, with no call: the reply was first given in another episode."
-        yield Note([text, _original("episodes", episode.rescored_from)], "info")
+        yield Note([text, _original("episodes", episode.rescored_from, episode.original_deleted)], "info")
 
 
 def evaluation_versions(evaluation: Evaluation) -> Iterator[Block]:
     yield from versions(evaluation.datasets)
     if evaluation.rescored_from:
         text = "Rescored, with no call: these are the replies of an evaluation of an earlier version."
-        yield Note([text, _original("evaluations", evaluation.rescored_from)], "info")
+        yield Note(
+            [text, _original("evaluations", evaluation.rescored_from, evaluation.original_deleted)], "info"
+        )
     yield from warnings_view(evaluation.warnings)
 
 
@@ -99,5 +101,7 @@ def _other_version_chosen(task_ids: Sequence[str], datasets: Sequence[DatasetVer
                 )
 
 
-def _original(kind: str, id_: UUID) -> NextStep:
+def _original(kind: str, id_: UUID, is_deleted: bool) -> Text:
+    if is_deleted:
+        return " The original has been deleted."
     return NextStep("See the original", page(f"{kind}/{id_}"), (kind, "show", id_))

@@ -1,8 +1,10 @@
 """Codes, times and a case's values, in words."""
 
 import json
-from collections.abc import Iterable
+import re
+from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
+from decimal import Decimal
 from typing import Any
 
 from caseboard import formats
@@ -13,6 +15,7 @@ from caseboard.views.links import Revision
 
 COSTED_EPISODES = 1000
 _MOST_LISTED = 3
+_PLAIN_NUMBER = re.compile(r"-?[0-9]{1,40}(?:\.[0-9]{1,40})?")
 _ABBREVIATIONS = {"id": "ID", "ids": "IDs", "dti": "DTI", "ltv": "LTV", "f1": "F1", "ytd": "YTD"}
 # The numbers in built-in cases and answers that are dollars.
 _DOLLAR_FIELDS = frozenset(
@@ -53,11 +56,26 @@ def value_text(value: Any, field: str = "") -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, int | float) and (field in _DOLLAR_FIELDS or field.endswith("_usd")):
-        whole, _, cents = f"{value:,}".partition(".")
-        return f"${whole}" if cents in ("", "0") else f"${whole}.{cents:0<2}"
+        return _exact_dollars(value)
     if isinstance(value, list) and not any(isinstance(member, dict | list) for member in value):
         return ", ".join(map(value_text, value))
     return json_text(value, indent=None) if isinstance(value, dict | list) else str(value)
+
+
+def in_dollars(value: Any, amounts: Collection[str], name: str = "") -> Any:
+    """Copies a JSON value, with each number whose name is among `amounts` written as dollars."""
+    if isinstance(value, dict):
+        names = {key: f"{name}.{key}" if f"{name}.{key}" in amounts else key for key in value}
+        return {key: in_dollars(member, amounts, names[key]) for key, member in value.items()}
+    if isinstance(value, list):
+        return [in_dollars(member, amounts, name) for member in value]
+    return _exact_dollars(value) if name in amounts and _PLAIN_NUMBER.fullmatch(str(value)) else value
+
+
+def _exact_dollars(amount: float | str) -> str:
+    written = f"{Decimal(str(amount)):,f}"
+    whole, _, cents = written.removeprefix("-").partition(".")
+    return f"{'-' * written.startswith('-')}${whole}" + (f".{cents:0<2}" if cents.strip("0") else "")
 
 
 def outline(value: Any, field: str = "") -> str:

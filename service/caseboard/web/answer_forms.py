@@ -174,7 +174,7 @@ def _read(control: Control, form: Fields) -> Any:
             return [
                 {row.id_key: row.id} | read_answer(row.controls, form)
                 for row in control.rows
-                if row.id in ticked or any(form.get(each.name) for each in row.controls)
+                if row.id in ticked
             ]
         case "table":
             return _read_table(control, form)

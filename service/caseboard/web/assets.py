@@ -13,6 +13,7 @@ from caseboard.errors import NotFound
 _MEDIA_TYPES = {
     "style.css": "text/css",
     "script.js": "text/javascript",
+    "drafts.js": "text/javascript",
     "play.js": "text/javascript",
     "review.js": "text/javascript",
     "upload.js": "text/javascript",

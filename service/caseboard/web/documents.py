@@ -105,16 +105,24 @@ def marking(episode: Episode) -> Marking:
 
 
 def why_unsolved(episode: Episode) -> str:
-    """A score weighs only some of an answer, so it can be full on a case that is not solved."""
-    marks = marking(episode)
-    wrong = [line.item.id for line in marks.lines if not line.item.correct]
-    differing = [pair for line in marks.lines for pair in line.pairs] + marks.overall
-    names = dict.fromkeys(words(pair.name) for pair in differing if pair.differs)
-    names |= {words(each.field.partition(".")[0]): None for each in episode.values if each.verdict in ERRORS}
-    where = f" It differs from the right one in: {', '.join(names or wrong)}." if names or wrong else ""
+    """Names what the grader faulted. A value that only differs may have earned full marks.
+
+    A score weighs only some of an answer, so it can be full on a case that is not solved.
+    """
     is_full = formats.score(episode.score) == formats.score(1)
+    if episode.values or episode.tables:
+        names = [words(each.field.partition(".")[0]) for each in episode.values if each.verdict in ERRORS]
+    elif is_full:
+        marks = marking(episode)
+        wrong = [line for line in marks.lines if not line.item.correct]
+        pairs = [pair for line in wrong for pair in line.pairs] + marks.overall
+        names = [words(pair.name) for pair in pairs if pair.differs] or [line.item.id for line in wrong]
+    else:
+        names = [words(name) for name, share in episode.marked_components.items() if share < 1]
     start = "The slip here costs no marks, but a" if is_full else "A"
-    return f"{start} case is solved only if the whole answer is right.{where}"
+    where = "It differs from the right one in" if is_full else "It lost marks on"
+    named = f" {where}: {', '.join(dict.fromkeys(names))}." if names else ""
+    return f"{start} case is solved only if the whole answer is right.{named}"
 
 
 def named_records(value: Any) -> list[tuple[str, list[str]]]:

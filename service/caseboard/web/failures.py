@@ -9,7 +9,7 @@ from litestar import Response
 from caseboard.api.context import AnyRequest
 from caseboard.api.problems import as_caseboard_error, render_problem
 from caseboard.views.links import link
-from caseboard.web.rendering import redirect, render
+from caseboard.web.rendering import form_page, redirect, render
 
 _TITLES = {
     403: "That is not open to you",
@@ -26,7 +26,7 @@ def render_failure(request: AnyRequest, error: Exception) -> Response[Any]:
         return render_problem(request, error)
     known = as_caseboard_error(request, error)
     if known.status == HTTPStatus.UNAUTHORIZED and "text/html" in request.headers.get("Accept", ""):
-        wanted = f"{path}?{request.url.query}".rstrip("?") if request.method == "GET" else None
+        wanted = f"{path}?{request.url.query}".rstrip("?") if request.method == "GET" else form_page(request)
         return redirect(link("/ui/sign-in", next=wanted))
     title = _TITLES.get(known.status) or HTTPStatus(known.status).phrase
     page = render(request, "failure", status=known.status, failure=known, title=title)

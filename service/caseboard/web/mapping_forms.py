@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from caseboard.datasets.binding import LINES, Target
-from caseboard.datasets.likely_matches import has_own_column, likely_value, values_to_code
+from caseboard.datasets.field_cells import MAY_BE_UNREADABLE
+from caseboard.datasets.likely_matches import has_own_column
 from caseboard.datasets.mapping import MAX_GROUPS, CellSource, Mapping
 from caseboard.datasets.mapping_text import write_mapping
 from caseboard.datasets.matching import Match, Matching, guess_matching, is_list
@@ -17,8 +18,8 @@ from caseboard.web.forms import Fields
 
 READING = ("encoding", "delimiter")
 
-_CELL_OPTIONS = ("times", "if_missing", "otherwise", "date_format", "always")
-_OPTIONS = (*_CELL_OPTIONS, "bands", "ungraded", *READING)
+_CELL_OPTIONS = ("times", "if_missing", "if_unreadable", "otherwise", "date_format", "always")
+_OPTIONS = (*_CELL_OPTIONS, "bands", "ungraded", "totals", *READING)
 
 
 class FormRow(Struct):
@@ -30,8 +31,6 @@ class FormRow(Struct):
     columns: Sequence[FileColumn]
     """Those to choose from."""
     column: FileColumn | None
-    codes: dict[str, str]
-    """The codes to fill in."""
     other_values: list[str]
     """The column's other values, which can be given a code too."""
 
@@ -43,6 +42,10 @@ class FormRow(Struct):
     @property
     def column_options(self) -> list[tuple[str, str]]:
         return [(column.name, column.name) for column in self.columns]
+
+    @property
+    def may_be_unreadable(self) -> bool:
+        return self.target is not None and self.target.field.type in MAY_BE_UNREADABLE
 
     @property
     def choices(self) -> Sequence[str]:
@@ -73,6 +76,15 @@ def first_matching(targets: Sequence[Target], tables: Sequence[FileTable], mappi
     groups = [(name, source) for (section, name), source in mapping.sources.items() if section == "groups"]
     matching.matches += [_match_of("groups", name, source, matching.cases.columns) for name, source in groups]
     return matching
+
+
+def keep_marks(earlier: Matching, matching: Matching) -> None:
+    """A mapping does not say what was only guessed, so that is carried over when the file is read again."""
+    for old, new in zip(earlier.matches, matching.matches, strict=False):
+        if new.column and (old.section, old.name, old.column) == (new.section, new.name, new.column):
+            new.is_guess, new.has_shown_codes = old.is_guess, old.has_shown_codes
+            if old.has_shown_codes:
+                new.codes, new.guessed_codes = old.codes, old.guessed_codes
 
 
 def sent_matching(targets: Sequence[Target], tables: Sequence[FileTable], form: Fields) -> Matching:
@@ -125,14 +137,17 @@ def form_rows(matching: Matching) -> list[FormRow]:
         is_idle = target and (not matching.lists_on_offer() if target.column.name == LINES else not columns)
         if target and is_idle and (target.within or target.column.name == LINES):
             continue
-        column, codes = next((each for each in columns if each.name == match.column), None), dict(match.codes)
+        column = next((each for each in columns if each.name == match.column), None)
         if target and column:
-            codes = dict.fromkeys(values_to_code(target, column), "") | codes
-            codes |= {code: likely_value(target, code) or "" for code in codes if code not in match.codes}
+            match.guess_codes(target, column)
+            # A code keeps its place whether or not it is filled in.
+            match.codes = {value: "" for value in column.values if value in match.codes} | match.codes
         takes_codes = column and match.section not in ("id", "line_id")
-        others = [value for value in column.values if value not in codes] if column and takes_codes else []
+        others = (
+            [value for value in column.values if value not in match.codes] if column and takes_codes else []
+        )
         prefix = _prefix(target) if target else f"groups.{place - len(targets)}"
-        rows.append(FormRow(prefix, match, target, columns, column, codes, others))
+        rows.append(FormRow(prefix, match, target, columns, column, others))
     return rows
 
 
@@ -153,9 +168,14 @@ def _sent(form: Fields, prefix: str, section: str, name: str) -> Match:
     column = form.get(f"{prefix}.column")
     options = {option: value for option in _OPTIONS if (value := form.get(f"{prefix}.{option}"))}
     # Codes that were typed for another column mean nothing for this one.
-    codes = form.starting(f"{prefix}.code.") if form.get(f"{prefix}.coded") == column else {}
-    is_guess = bool(column) and form.get(f"{prefix}.guessed") == column and form.get("step") == "check"
-    return Match(section, name, column, codes, options, is_guess=is_guess)
+    is_shown = form.get(f"{prefix}.coded") == column
+    codes = form.starting(f"{prefix}.code.") if is_shown else {}
+    match = Match(section, name, column, codes, options, has_shown_codes=is_shown)
+    # Asking for a preview accepts the guesses.
+    if form.get("step") in ("check", "match"):
+        match.is_guess = bool(column) and form.get(f"{prefix}.guessed") == column
+        match.guessed_codes = {code for code in codes if form.get(f"{prefix}.guess.{code}") == codes[code]}
+    return match
 
 
 def _table_at(place: Place, tables: Sequence[FileTable]) -> FileTable | None:
@@ -181,6 +201,7 @@ def _restore_list(matching: Matching, target: Target, source: CellSource) -> Non
     if rows and source.join:
         match.column = _column_named(source.join.on, rows.columns) or match.column
         match.options |= reading_of(source.join.place)
+        match.options |= {} if source.join.totals == "refuse" else {"totals": source.join.totals}
 
 
 def reading_of(place: Place) -> dict[str, str]:

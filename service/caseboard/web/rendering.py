@@ -1,5 +1,6 @@
 """Turns a template into a response. Everything is escaped, and nothing inline or from outside may run."""
 
+import re
 from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
@@ -16,6 +17,7 @@ from caseboard.web import documents, episode_parts
 from caseboard.web.assets import asset_url
 from caseboard.web.faults import fault_at
 from caseboard.web.forms import query_of
+from caseboard.web.page_words import in_page_words
 from caseboard.web.sign_ins import COOKIE, csrf_token
 from caseboard.web.suite_titles import suite_tasks, suite_title, suite_versions
 
@@ -30,6 +32,7 @@ HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
+OWN_PAGE = re.compile(r"(?!.*/\.\./)/ui(/[\w/@.-]*)?(\?[!-~]*)?", re.ASCII)
 _LABELS: dict[str, Callable[[str], str]] = {
     "": str,
     "words": wording.words,
@@ -69,6 +72,8 @@ _templates.filters.update(
     task_name=task_words.task_name,
     gloss=task_words.gloss,
     value=wording.value_text,
+    in_dollars=wording.in_dollars,
+    in_page_words=in_page_words,
     json=wording.json_text,
     moment=wording.moment,
     duration=formats.duration,
@@ -104,6 +109,7 @@ def render(request: AnyRequest, template: str, /, *, status: int = 200, **values
         "query": query_of(request),
         "here": here,
         "show": HtmlRenderer(here),
+        "form_page": form_page(request),
         "error": None,
     }
     return html(_templates.get_template(f"{template}.html").render(frame | values), status)
@@ -115,6 +121,12 @@ def html(text: str, status: int = 200) -> Html:
 
 def redirect(location: str) -> Html:
     return Response("", status_code=303, media_type=MediaType.HTML, headers=HEADERS | {"Location": location})
+
+
+def form_page(request: AnyRequest) -> str | None:
+    """Finds the address of the page whose form was sent. Unlike the form's action, it can be opened again."""
+    address = re.sub(r"^\w+://[^/]*", "", request.headers.get("Referer", ""))
+    return address if request.method == "POST" and OWN_PAGE.fullmatch(address) else None
 
 
 def is_poll(request: AnyRequest) -> bool:

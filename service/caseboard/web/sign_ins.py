@@ -69,7 +69,7 @@ async def check_csrf(request: AnyRequest, _: BaseRouteHandler) -> None:
     given = str((await request.form()).get("csrf", "")).encode(errors="replace")
     same_origin = request.headers.get("Sec-Fetch-Site", "same-origin") in ("same-origin", "none")
     if not (token and same_origin and hmac.compare_digest(given, csrf_token(token).encode())):
-        message = "That form is out of date, or came from another site. Go back, reload, and send it again."
+        message = "That form is out of date, or came from another site. Open it afresh, and send it again."
         raise Forbidden(message, code="bad_csrf_token")
 
 

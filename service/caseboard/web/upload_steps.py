@@ -24,6 +24,7 @@ from caseboard.review.versions import store_upload
 from caseboard.schemas.datasets import AnswerKey, DatasetDetail, DatasetPreview, FileTable
 from caseboard.tasks.spelling.typed import typed_percent
 from caseboard.web import mapping_forms
+from caseboard.web.dollars import amounts_of
 from caseboard.web.forms import Fields, convert
 
 
@@ -36,10 +37,15 @@ class UploadSteps:
 
     def __init__(self, context: Context, form: Fields) -> None:
         self.task_id = ""
+        self.amounts: frozenset[str] = frozenset()
         self.matching: Matching | None = None
         self.missing, self.reading = form.get("missing"), form.pick(*mapping_forms.READING)
         self.mapping: str | None = None
         self.preview: DatasetPreview | None = None
+        self.is_changed = False
+        """The choices or the file changed after a preview, so a new one is shown and nothing is stored."""
+        self.previewed = ""
+        """Stands for what the preview shows. Its button sends it back, and stores nothing else."""
         self._context, self._form = context, form
         self._targets: list[Target] = []
 
@@ -57,7 +63,7 @@ class UploadSteps:
         return [(str(known.index(table)), table_title(table)) for table in tables]
 
     async def take(self) -> DatasetDetail | None:
-        """The button's `step` is `upload`, `match` or `preview`. The script's `check` sends no file."""
+        """The button's `step` is `upload`, `match`, `preview` or `store`. The `check` sends no file."""
         form, step = self._form, self._form.get("step", "upload")
         plan = await self._plan()
         if step == "check":
@@ -84,8 +90,11 @@ class UploadSteps:
                     with suppress(Invalid):
                         await self._survey(plan, sent.file)
                 raise
-            if step == "preview":
+            counts = (contents.cases, contents.held_out, contents.skipped_count)
+            self.previewed = " ".join(map(str, (plan.task.id, plan.key, *counts, contents.digest)))
+            if step == "preview" or (step == "store" and form.get("previewed") != self.previewed):
                 self.preview = uploading.describe_preview(plan.task, contents)
+                self.is_changed = step == "store"
                 return None
             async with self._context.transaction() as db:
                 by = self._context.principal.name
@@ -98,7 +107,7 @@ class UploadSteps:
         form = self._form
         async with self._context.transaction() as db:
             task = await uploading.file_task(db, form.get("task"))
-        self.task_id, self._targets = task.id, mappable(task)
+        self.task_id, self.amounts, self._targets = task.id, amounts_of(task), mappable(task)
         tables = []
         if form.get("matched_task") == task.id:
             with suppress(msgspec.DecodeError):
@@ -117,6 +126,9 @@ class UploadSteps:
     async def _survey(self, plan: uploading.Plan, file: Received) -> None:
         mapping = await in_thread(read_mapping, self.mapping or plan.earlier_mapping)
         tables = await file.survey(mapping)
-        self.matching = await in_thread(mapping_forms.first_matching, self._targets, tables, mapping)
+        matching = await in_thread(mapping_forms.first_matching, self._targets, tables, mapping)
+        if self.matching:
+            mapping_forms.keep_marks(self.matching, matching)
+        self.matching = matching
         self.missing, self.mapping = "; ".join(mapping.missing), None
         self.reading = mapping_forms.reading_of(mapping.place)

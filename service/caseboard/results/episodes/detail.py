@@ -42,15 +42,19 @@ class _Stored(msgspec.Struct):
     file_names: Mapping[str, str]
     form: Documents | None
     dataset: DatasetVersion | None
+    original_deleted: bool
 
 
-async def find_episode(db: TenantTransaction, episode_id: UUID) -> AnyRow:
-    row = await db.first(
+async def _kept_episode(db: TenantTransaction, episode_id: UUID) -> AnyRow | None:
+    return await db.first(
         select(*SHOWN_COLUMNS)
         .where(episodes.c.tenant_id == db.tenant_id, episodes.c.id == episode_id)
         .where(kept(deleted_runs(db.tenant_id)))
     )
-    if row is None:
+
+
+async def find_episode(db: TenantTransaction, episode_id: UUID) -> AnyRow:
+    if (row := await _kept_episode(db, episode_id)) is None:
         raise NotFound(f"No episode {episode_id}.", code="unknown_episode")
     await require_unsealed(db, [row.case_set_id])
     return row
@@ -87,7 +91,9 @@ async def read_episode(db: TenantTransaction, episode_id: UUID) -> Callable[[], 
     )
     names, form = (await file_names(db, row), await form_sent(db, row)) if handle.stored else ({}, None)
     dataset = (await datasets_by_set(db, [row.case_set_id] if handle.stored else [])).get(row.case_set_id)
-    return lambda: _describe(_Stored(row, handle, owner, answers, failures, its_grades, names, form, dataset))
+    is_gone = row.origin_id is not None and await _kept_episode(db, row.origin_id) is None
+    stored = _Stored(row, handle, owner, answers, failures, its_grades, names, form, dataset, is_gone)
+    return lambda: _describe(stored)
 
 
 def _describe(stored: _Stored) -> Episode:
@@ -133,6 +139,7 @@ def _describe(stored: _Stored) -> Episode:
         expected=rebuilt.expected,
         values=list(handle.task.marked_values(handle.case, rebuilt.action)) if is_marked else [],
         withheld=dict(handle.task.withheld(handle.case)) if is_marked else {},
+        original_deleted=stored.original_deleted,
         files=files,
         documents=stored.form if files else None,
         working=list(handle.task.working(handle.case)) if is_marked else [],

@@ -89,7 +89,8 @@ class RulebookTask(ReviewedTask, ProbedTask):
         if self.why_no_seeds:
             raise Invalid(
                 f"The rulebook {self.id} cannot generate cases. {self.why_no_seeds} "
-                f"Upload some with `caseboard datasets upload FILE --task {self.id}`, and evaluate on those.",
+                f"Upload some as a data set (`caseboard datasets upload FILE --task {self.id}`), "
+                "and evaluate on those.",
                 code="needs_dataset",
                 field="tasks",
             )

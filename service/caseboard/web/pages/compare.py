@@ -7,7 +7,6 @@ from litestar import get
 
 from caseboard.api.access import READ
 from caseboard.api.context import Context, WithContext
-from caseboard.api.routes.episodes import read_episode
 from caseboard.errors import CaseboardError, NotFound
 from caseboard.results.analysis.comparison import compare
 from caseboard.results.evidence.selection import Subject
@@ -16,6 +15,7 @@ from caseboard.schemas.episodes import Episode
 from caseboard.views.comparison import comparison_view
 from caseboard.views.links import link, reference
 from caseboard.web.choices import latest_suite, revision_options, suite_options, task_options
+from caseboard.web.dollars import read_shown_episode
 from caseboard.web.faults import WRONG_CHOICE
 from caseboard.web.forms import Fields, query_of
 from caseboard.web.rendering import Html, redirect, render
@@ -60,7 +60,7 @@ async def _addressed_pair(context: Context, comparison: Comparison, query: Field
     """The address names the episodes, since their case may no longer be one that differs most."""
     with suppress(ValueError, NotFound):
         first, second = map(UUID, query.all("episodes"))
-        pair = [await read_episode(context, id) for id in (first, second)]
+        pair = [(await read_shown_episode(context, id))[0] for id in (first, second)]
         sides = [(reference(side), query.get("case")) for side in (comparison.a, comparison.b)]
         if [(f"{episode.model}@{episode.revision}", episode.case_id) for episode in pair] == sides:
             return pair

@@ -1,3 +1,4 @@
+from contextlib import suppress
 from typing import Any
 
 from litestar import Response, get, post
@@ -20,6 +21,7 @@ from caseboard.review.versions import all_parts
 from caseboard.schemas.datasets import KEY_PHRASES, Format
 from caseboard.suites.dataset_versions import datasets_by_set, older_rulebooks
 from caseboard.views.trail import trail_view
+from caseboard.web.dollars import amounts_of_dataset
 from caseboard.web.forms import Fields, convert, form_of, paging_of, query_of
 from caseboard.web.rendering import HEADERS, Html, is_poll, redirect, render
 from caseboard.web.upload_steps import UploadSteps
@@ -56,16 +58,18 @@ async def show_dataset(context: WithContext, name: FromPath[str]) -> Html:
         trail, newest = await read_trail(db, dataset.suite), await find_dataset(db, dataset.name)
         is_rescoring = await is_being_rescored(db, parts := await all_parts(db, dataset))
         behind = await older_rulebooks(db, await datasets_by_set(db, [parts[0].case_set_id]))
+    amounts = await amounts_of_dataset(context, dataset.suite)
     return render(
         context.request,
         "dataset",
+        amounts=amounts,
         dataset=dataset,
         key_phrases=KEY_PHRASES,
         newest=newest,
         behind=behind.get(parts[0].case_set_id),
         holdout=trail.holdout,
         is_rescoring=is_rescoring,
-        trail=trail_view(trail)
+        trail=trail_view(trail, amounts=amounts)
         if any((trail.changes, trail.holdout, trail.later_changes, trail.erased_count))
         else (),
     )
@@ -86,6 +90,12 @@ async def _datasets_page(
 ) -> Html:
     async with context.transaction() as db:
         page, tasks = await list_datasets(db, paging_of(context.request)), await file_tasks(db)
+        # Only the newest versions are on offer, unless an older one's page leads here.
+        if "@" in (wanted := form.get("task")) and wanted not in [task.id for task in tasks]:
+            with suppress(CaseboardError):
+                tasks.append(await file_task(db, wanted))
+    # Cases are nearly always uploaded for one's own rulebook.
+    tasks.sort(key=lambda task: "@" not in task.id)
     values |= {
         "page": page,
         "form": form,

@@ -7,16 +7,13 @@ from litestar.params import FromPath, FromQuery
 from caseboard.api.access import READ
 from caseboard.api.attachment_replies import send_attachment
 from caseboard.api.context import Context, WithContext
-from caseboard.api.routes.episodes import read_episode
-from caseboard.errors import CaseboardError
-from caseboard.results.episodes.detail import find_episode
 from caseboard.results.episodes.listing import count_episodes, list_episodes
 from caseboard.schemas.episodes import Episode, EpisodeFilter, EpisodeStatus
-from caseboard.suites.cases import CaseLoader
 from caseboard.suites.catalog import usable_tasks
 from caseboard.tasks.turns import Outcome
 from caseboard.views.links import link
 from caseboard.web.choices import model_choices
+from caseboard.web.dollars import read_shown_episode
 from caseboard.web.episode_parts import Place
 from caseboard.web.faults import WRONG_CHOICE
 from caseboard.web.forms import convert, paging_of, query_of
@@ -63,20 +60,14 @@ async def show_episodes(context: WithContext) -> Html:
 @get("/episodes/{episode_id:uuid}", opt=READ)
 async def show_episode(context: WithContext, episode_id: FromPath[UUID]) -> Html:
     await context.begin_download()
-    episode = await read_episode(context, episode_id)
-    async with context.transaction() as db:
-        [handle] = await CaseLoader().load(db, [await find_episode(db, episode_id)])
-    try:
-        task: object = handle.task
-    except CaseboardError:
-        # The replies and the grade outlive the plug-in.
-        task = {"name": episode.task_id, "tools": (), "weights": {}}
+    episode, task = await read_shown_episode(context, episode_id)
     query = query_of(context.request).pick(*_KEPT_IN_LINKS)
     return render(
         context.request,
         "episode",
         episode=episode,
-        task=task,
+        # The replies and the grade outlive the plug-in.
+        task=task or {"name": episode.task_id, "tools": (), "weights": {}},
         back=_list_of(context, episode),
         place=convert(query_of(context.request).pick(*_PLACE), Place),
         query=query,

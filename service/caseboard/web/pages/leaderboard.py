@@ -15,21 +15,13 @@ from caseboard.suites.public import get_public_suite, list_public_suites
 from caseboard.suites.queries import DEFAULT_SUITE, describe_suite, find_suite
 from caseboard.views.best_buys import cost_chart, highlights
 from caseboard.views.board import board_view, public_board_view
-from caseboard.views.links import link
 from caseboard.web.boards import board_if_ready, evaluated_on, settings_behind, unrelated_entries
-from caseboard.web.choices import latest_suite, suite_options
+from caseboard.web.choices import suite_options
 from caseboard.web.forms import paging_of, query_of
-from caseboard.web.rendering import Html, redirect, render
+from caseboard.web.rendering import Html, render
 from caseboard.web.suite_titles import title_of_suite
 
 _RECENT = Paging(20)
-
-
-@get("/", opt=READ)
-async def show_home(context: WithContext) -> Html:
-    """The board of the latest evaluation's suite, at an address that will go on meaning that suite."""
-    async with context.transaction() as db:
-        return redirect(link("/ui/leaderboard", suite=await latest_suite(db)))
 
 
 @get("/leaderboard", opt=READ)
@@ -103,4 +95,4 @@ async def _public_suites(context: Context, error: CaseboardError | None = None) 
     )
 
 
-ROUTES = [show_home, show_leaderboard, show_public_suites, show_public_board]
+ROUTES = [show_leaderboard, show_public_suites, show_public_board]

@@ -23,14 +23,14 @@ from caseboard.tasks.builtin.suites import STANDARD_TASK_IDS
 from caseboard.tasks.play import observe
 from caseboard.tasks.turns import ToolCall, Turn
 from caseboard.views.links import link
+from caseboard.views.wording import in_dollars
 from caseboard.web.answer_forms import Control, controls_for, read_answer, require_answers
-from caseboard.web.faults import BadValue
+from caseboard.web.dollars import amounts_of
 from caseboard.web.forms import Fields, convert, form_of, query_of
 from caseboard.web.rendering import Html, redirect, render
 
 RANDOM_SEEDS = 100_000
 OFFERED_AGAIN = 5
-_NO_SEEDS = "This rulebook cannot make up a case to play. Give each of its fields a range or samples."
 _MOVE = WRITE | UNAUDITED
 
 
@@ -47,8 +47,9 @@ async def show_case(context: WithContext) -> Html:
     try:
         return await _page(context, await _wanted_case(context, query), None, Fields())
     except (Invalid, NotFound) as error:
-        shown = BadValue(_NO_SEEDS, field="task") if error.code == "needs_dataset" else error
-        return await _page(context, None, None, query, shown)
+        # The domain calls the field `tasks`, as an evaluation does.
+        error.field = "task" if error.field == "tasks" else error.field
+        return await _page(context, None, None, query, error)
 
 
 @post("/play", opt=_MOVE)
@@ -178,7 +179,7 @@ async def _page(
             "seed": handle.number,
             "action": f"/ui/play/{position.episode_id}" if position else "/ui/play",
             "once": uuid4(),
-            "observation": observation,
+            "observation": in_dollars(observation, amounts_of(handle.task)),
             "controls": _answer_controls(handle.task, observation),
             "tool_controls": _tool_controls(handle.task),
         }

@@ -24,6 +24,7 @@ from caseboard.tenants.keys import hash_key
 from caseboard.views.links import link
 from caseboard.views.review import review_view
 from caseboard.views.trail import upgrade_view
+from caseboard.web.dollars import amounts_of_dataset
 from caseboard.web.episode_parts import Place
 from caseboard.web.faults import WRONG_CHOICE, BadValue
 from caseboard.web.forms import Fields, convert, form_of, query_of
@@ -99,7 +100,8 @@ async def withdraw_ruling(context: WithContext, name: FromPath[str], item_id: Fr
 async def show_upgrade(context: WithContext, name: FromPath[str]) -> Html:
     wanted = convert(query_of(context.request).pick("version"), Upgrade)
     answers = await read_upgrade(context, name, wanted)
-    return render(context.request, "upgrade", answers=answers, view=upgrade_view(answers))
+    view = upgrade_view(answers, amounts=await amounts_of_dataset(context, answers.dataset))
+    return render(context.request, "upgrade", answers=answers, view=view)
 
 
 @post("/datasets/{name:str}/upgrade", opt=WRITE)
@@ -131,7 +133,8 @@ async def _review_page(context: Context, name: str, **values: Any) -> Html:
     async with context.transaction() as db:
         name = (await find_dataset(db, name)).name
     review = await read_review(context, name)
-    values |= {"name": name, "review": review, "view": review_view(review)}
+    view = review_view(review, amounts=await amounts_of_dataset(context, review.dataset))
+    values |= {"name": name, "review": review, "view": view}
     return await in_thread(lambda: render(context.request, "review", **values))
 
 
@@ -139,6 +142,7 @@ async def _item_page(context: Context, name: str, item_id: str, form: Fields, **
     case = await read_item(context, name, item_id)
     place = convert(query_of(context.request).pick("page"), Place)
     values |= {"name": case.dataset.rpartition("@")[0], "query": form.pick("reviewer", "page")}
+    values["amounts"] = await amounts_of_dataset(context, case.dataset)
     return render(context.request, "review_item", case=case, place=place, form=form, **values)
 
 

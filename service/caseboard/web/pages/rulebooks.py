@@ -106,9 +106,20 @@ async def archive_version(context: WithContext, name: FromPath[str]) -> Html:
     return redirect("/ui/rulebooks")
 
 
+@post("/rulebooks/{name:str}/restore", opt=WRITE)
+async def restore_version(context: WithContext, name: FromPath[str]) -> Html:
+    try:
+        async with context.transaction() as db:
+            await rulebooks.restore_rulebook(db, name)
+    except CaseboardError as error:
+        return await _list(context, error)
+    return redirect(f"/ui/rulebooks/{name}")
+
+
 async def _list(context: Context, error: CaseboardError | None = None) -> Html:
+    archived = bool(query_of(context.request).get("archived"))
     async with context.transaction() as db:
-        page = await rulebooks.list_rulebooks(db, paging_of(context.request))
+        page = await rulebooks.list_rulebooks(db, paging_of(context.request), archived=archived)
     return render(context.request, "rulebooks", status=error.status if error else 200, error=error, page=page)
 
 
@@ -133,4 +144,12 @@ def _editor(context: Context, source: str, **values: Any) -> Html:
     return render(context.request, "rulebook_editor", source=source, **values)
 
 
-ROUTES = [show_rulebooks, show_rulebook, show_editor, check_draft, add_draft, archive_version]
+ROUTES = [
+    show_rulebooks,
+    show_rulebook,
+    show_editor,
+    check_draft,
+    add_draft,
+    archive_version,
+    restore_version,
+]

@@ -1,4 +1,3 @@
-import re
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
@@ -11,9 +10,7 @@ from caseboard.tenants.keys import Principal, hash_key
 from caseboard.tenants.sign_ins import delete_sign_in, store_sign_in
 from caseboard.web import sign_ins
 from caseboard.web.forms import form_of, query_of
-from caseboard.web.rendering import Html, redirect, render
-
-_OWN_PAGE = re.compile(r"(?!.*/\.\./)/ui(/[\w/@.-]*)?(\?[!-~]*)?", re.ASCII)
+from caseboard.web.rendering import OWN_PAGE, Html, redirect, render
 
 
 @get("/sign-in", opt=PUBLIC)
@@ -62,7 +59,7 @@ async def enter(
 
 
 def own_page(wanted: str) -> str:
-    return wanted if _OWN_PAGE.fullmatch(wanted) else "/ui"
+    return wanted if OWN_PAGE.fullmatch(wanted) else "/ui"
 
 
 def sign_in_form(context: Context, wanted: str, error: CaseboardError | None = None) -> Html:

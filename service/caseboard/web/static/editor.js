@@ -31,6 +31,12 @@ function goToLine(line) {
 }
 
 source.addEventListener("input", numberLines);
+// Slips stay while they are being mended, but a pass says nothing of another text.
+source.form.addEventListener("input", () => {
+  if (!document.getElementById("passed")) return;
+  const notice = { className: "notice", textContent: "It has changed since it was checked. Check it again." };
+  document.getElementById("outcome").replaceChildren(Object.assign(document.createElement("p"), notice));
+});
 source.addEventListener("scroll", () => (numbers.scrollTop = source.scrollTop));
 for (const slip of slips) {
   slip.addEventListener("click", (event) => {
