@@ -17,6 +17,14 @@ def follow(page, name):
     return page.get_by_role("main").get_by_role("link", name=name).click()
 
 
+async def upload_loans(page):
+    file = {"name": "loans.csv", "mimeType": "text/csv", "buffer": as_csv(*loans(4))}
+    await page.locator("input[name=file]").set_input_files(file)
+    await page.locator("input[name=name]").fill("loans")
+    await page.keyboard.press("Enter")
+    await expect(page.get_by_role("heading", name="loans, version 1")).to_be_visible()
+
+
 async def test_an_empty_installation_leads_to_a_first_evaluation(page, tenant, provider):
     menu = await page.get_by_label("Main").get_by_role("link").all_inner_texts()
     assert menu[:5] == ["Rulebooks", "Data sets", "Models", "Evaluations", "Leaderboard"]
@@ -31,11 +39,7 @@ async def test_an_empty_installation_leads_to_a_first_evaluation(page, tenant, p
     await page.goto("/ui")
     await next_step.press("Enter")
     await expect(page.locator("select[name=task]")).to_have_value("labelled@1")
-    await page.locator("input[name=name]").fill("loans")
-    file = {"name": "loans.csv", "mimeType": "text/csv", "buffer": as_csv(*loans(4))}
-    await page.locator("input[name=file]").set_input_files(file)
-    await press(page, "Upload")
-    await expect(page.get_by_role("heading", name="loans, version 1")).to_be_visible()
+    await upload_loans(page)
 
     await page.goto("/ui")
     await expect(next_step).to_have_text("Add a model")
@@ -73,6 +77,8 @@ async def test_an_older_versions_buttons_use_that_version(page, tenant):
         await page.goto("/ui/rulebooks/ruled@1")
         await follow(page, button)
         await expect(page.locator(control)).to_have_value(value)
+    await upload_loans(page)
+    assert (await tenant.read("/v1/datasets/loans"))["task_id"] == "ruled@1"
 
 
 async def test_an_archived_version_is_found_and_restored(page, tenant):

@@ -5,6 +5,7 @@ from playwright.async_api import expect
 
 from tests.browser.test_uploads import choose, press
 from tests.support.answer_keys import LABELLED, RULED, loans
+from tests.support.pay_stubs import DEDUCTIONS, STUB_CASES, STUBS
 from tests.support.rulebooks import add_rulebook
 from tests.support.uploads import as_csv
 
@@ -51,7 +52,9 @@ async def test_only_what_was_previewed_is_stored(page, tenant):
     await press(page, "Store 6 cases")
     await expect(page.get_by_role("alert")).to_contain_text("changed since the preview")
     assert (await tenant.read("/v1/datasets"))["data"] == []
-    await press(page, "Store 6 cases")
+    await page.keyboard.press("Tab")
+    await expect(page.get_by_role("button", name="Store 6 cases")).to_be_focused()
+    await page.keyboard.press("Enter")
     await expect(page.get_by_role("heading", name="loans, version 1")).to_be_visible()
     assert (await tenant.read("/v1/datasets/loans"))["key"] == "recorded"
 
@@ -110,6 +113,22 @@ async def test_matches_outlast_a_change_of_task_or_column_and_back(page, tenant)
 async def test_a_refusal_names_the_control_that_mends_it(page, tenant):
     await match(page, tenant, RULED, *({"income": cents, "decision": "deny"} for cents in (9e6, 8e6, 7e6)))
     await press(page, "Preview")
-    await expect(page.get_by_role("alert")).to_contain_text("“Multiply by” 0.01 for cents")
+    await expect(page.get_by_role("alert")).to_contain_text("set “Multiply by” to 0.01 for cents")
     await expect(page.get_by_role("alert")).not_to_contain_text("mapping")
     await expect(page.get_by_role("alert")).not_to_contain_text("`")
+
+
+async def test_a_row_of_totals_is_dropped_without_a_mapping_file(page, tenant):
+    await choose(page, "stubs", await add_rulebook(tenant, STUBS), b"")
+    rows = [row for row in DEDUCTIONS if row["case_id"] == STUB_CASES[0]["case_id"]]
+    total = rows[0] | {"label": "Total", "amount": sum(float(row["amount"]) for row in rows)}
+    files = {"stubs.csv": as_csv(STUB_CASES[0]), "rows.csv": as_csv(*rows, total)}
+    await page.locator("input[name=file]").set_input_files(
+        [{"name": name, "mimeType": "text/csv", "buffer": content} for name, content in files.items()]
+    )
+    await press(page, "Match columns first")
+    await press(page, "Preview")
+    await expect(page.get_by_role("alert")).to_contain_text("drop it under “A row of totals”")
+    await page.get_by_label("A row of totals").select_option("drop")
+    await press(page, "Preview")
+    await expect(page.get_by_role("button", name="Store 1 case")).to_be_visible()

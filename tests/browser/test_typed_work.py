@@ -72,7 +72,7 @@ async def test_an_answer_outlasts_a_reload_until_it_is_graded(page):
     await expect(page.get_by_label("High DTI")).not_to_be_checked()
 
 
-async def test_a_cap_outlasts_a_reload_until_it_is_set(page, tenant, provider):
+async def test_a_cap_outlasts_a_reload(page, tenant, provider):
     price = {"input_per_million": 1000, "output_per_million": 1000}
     await tenant.add_model(provider, price=price, params={"max_tokens": 1000})
     evaluation = await tenant.evaluate("fake", max_cost_usd=0.01)

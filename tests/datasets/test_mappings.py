@@ -99,6 +99,20 @@ def test_a_cell_is_a_code_then_missing_then_otherwise_and_only_a_read_cell_is_mu
     assert values("yes_no", ["?"], "{always: no}", "id: row") == [False]
 
 
+def test_only_a_cell_that_is_not_of_its_type_takes_if_unreadable():
+    source = "{column: x, if_unreadable: 0, times: 10}"
+    assert values("money", ["$1,200.50", "see file", "20%-<30%", ""], source) == [12005, 0, 0, None]
+    assert "not between" in refused(lambda: values("money", ["-5"], source))[0][2]
+    assert values("choice", ["A", "?"], "{column: x, if_unreadable: b}", values=("a", "b")) == ["a", "b"]
+
+
+def test_otherwise_replaces_numbers_only_in_a_column_of_codes():
+    assert values("integer", ["1", "3"], "{column: x, codes: {1: 30}, otherwise: 0}") == [30, 0]
+    for codes in ("{}", "{low: 1}", "{-999: null}"):
+        with pytest.raises(Invalid, match="would replace the valid values"):
+            values("integer", ["3"], f"{{column: x, codes: {codes}, otherwise: 0}}")
+
+
 def test_a_declared_choice_is_never_a_missing_value_and_its_marks_count():
     choices = ("NA", "A", "A-", "second_home", "5")
     cells = ["na", "n/a", "a-", "Second Home", "5.0"]

@@ -119,7 +119,7 @@ async def test_a_loan_file_is_read_by_the_page_and_its_findings_are_ticked(visit
     findings = key.pop("findings")
     names = re.findall(r'name="answer.findings" value="(\w+)"', page.text)
     answer = {f"answer.{name}": value for name, value in key.items()}
-    answer["answer.findings"] = [each["finding"] for each in findings if not each["pages"]]
+    answer["answer.findings"] = [each["finding"] for each in findings]
     for each in findings:
         answer[f"answer.findings.{names.index(each['finding'])}.pages"] = ", ".join(each["pages"])
     assert "Score 1.000 Solved" in text_of(await visitor.send(page.url.path, step=1, **answer))

@@ -180,7 +180,7 @@ async def test_a_rulebooks_page_lists_its_data_sets_and_evaluates_only_its_own_v
 
     older = await visitor.open("/ui/rulebooks/ruled@1")
     evaluate, own = links(older, "/ui/evaluations/new?")
-    assert own.endswith("suite=loans@1") and "Upload cases" not in text_of(older)
+    assert own.endswith("suite=loans@1") and links(older, "/ui/datasets?") == ["/ui/datasets?task=ruled@1"]
     assert 'name="tasks" value="ruled@1" checked' in (await visitor.open(evaluate)).text
     page = await visitor.open(
         "/ui/evaluations/new", models="baseline/rules", tasks="ruled@1", suite="later@1"

@@ -19,6 +19,8 @@ _PHRASES = {
     r"In the mapping, `on` is": "“Each row names its case in” must be",
     r"In the mapping, give": "Beside its column, give",
     r"(?<=`) in the mapping|the mapping's (?=`)": "",
+    r"give (?:it |`\w+` )?`(times|date_format): ([^`]+)`": r"set `\1` to \2",
+    r"(?<=or )`times: ([^`]+)`": r"to \1",
     r"say in a mapping (?=which|what)": "say under “Match columns first” ",
     r"A mapping may instead name its `sheet`": "Or press “Match columns first”, and choose the sheet",
     r"(?<=encoding)(?:, such as|:) `encoding: ([\w-]+)` in a [^.]*": r" in the field “Encoding”, such as \1",
@@ -37,9 +39,13 @@ _KEY = re.compile(rf"`({'|'.join(_CONTROLS)})(?::( [^`]+))?`")
 _CODE = re.compile(r"`([^`]+)`")
 
 
-def in_page_words(message: str) -> Markup:
-    """Names controls in place of keys and flags, and sets any other name as code. All else is escaped."""
+def in_page_words(message: str, names_controls: bool = True) -> Markup:
+    """Names controls in place of keys and flags, and sets any other name as code. All else is escaped.
+
+    Without `names_controls`, keys stay, for a slip in a file that the person wrote.
+    """
     for pattern, words in _PHRASES.items():
         message = re.sub(pattern, words, message)
-    message = _KEY.sub(lambda key: f"“{_CONTROLS[key[1]]}”{key[2] or ''}", message)
+    if names_controls:
+        message = _KEY.sub(lambda key: f"“{_CONTROLS[key[1]]}”{key[2] or ''}", message)
     return Markup(_CODE.sub(r"<code>\1</code>", str(escape(message))))

@@ -49,7 +49,9 @@ function codeKey({ name }) {
 
 function restoreCodes() {
   for (const control of uploadForm.querySelectorAll("[name*='.code.']")) {
-    control.value = typedCodes.get(codeKey(control)) ?? control.value;
+    if (!typedCodes.has(codeKey(control))) continue;
+    control.value = typedCodes.get(codeKey(control));
+    control.closest(".field").querySelector(".guess")?.remove();
   }
 }
 
@@ -59,7 +61,7 @@ function changeTask() {
   const shown = document.getElementById("steps");
   if (matched) leftSteps.set(matched.value, { steps: shown, file: file.files[0] });
   const left = leftSteps.get(task.value);
-  if (left) shown.replaceWith(left.steps);
+  if (left) shown.replaceWith(Object.assign(left.steps, { inert: false }));
   if (leftSteps.size && file.value) takeStep(left?.file === file.files[0] ? "check" : "match");
 }
 
