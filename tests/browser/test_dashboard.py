@@ -19,7 +19,7 @@ async def test_from_a_new_model_to_a_failed_episode_whose_reply_stays_text(page,
         return MARKUP
 
     provider.respond = respond
-    await page.get_by_role("link", name="New evaluation").click()
+    await page.get_by_role("link", name="Set up an evaluation").click()
     await page.get_by_role("link", name="Add a model").click()
     for name, value in {
         "model": "prankster",

@@ -16,7 +16,6 @@ async def test_a_key_is_mended_in_place_made_once_and_shown_once(page):
     secret = await page.locator(".secret").inner_text()
 
     await page.reload()
-    await expect(page.get_by_text("is not shown again")).to_be_visible()
     assert secret not in await page.content()
     await expect(page.get_by_role("rowheader", name="auditor")).to_have_count(1)
 

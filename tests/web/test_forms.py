@@ -175,3 +175,10 @@ async def test_the_bootstrap_key_offers_no_revoke(deploy):
     await visitor.sign_in(key)
     page = text_of(await visitor.open("/ui/keys"))
     assert "Set in the service's settings" in page and "Revoke" not in page
+
+
+async def test_a_keys_form_that_is_sent_twice_shows_the_key_once(visitor):
+    await visitor.open("/ui/keys")
+    first, second = [await visitor.send("/ui/keys", name="auditor", once="same") for _ in range(2)]
+    assert 'class="secret"' in first.text and 'class="secret"' not in second.text
+    assert "is not shown again" in text_of(second)

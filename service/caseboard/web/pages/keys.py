@@ -40,7 +40,7 @@ async def show_keys(context: WithContext) -> Html:
 
 @post("/keys", opt=ADMIN)
 async def create_key(context: WithContext) -> Html:
-    """Reloading sends the form again with the same `once`. That makes no second key, and shows no secret."""
+    """A form that is sent again has the same `once`. That makes no second key, and shows no secret."""
     form = await form_of(context.request)
     created: CreatedKey | None = None
 
