@@ -1,9 +1,11 @@
 // Keeps what is typed within `[data-draft]` through a reload, the Back button or an ended sign-in.
 // A draft stays in its tab, and goes once its form has been accepted, or on signing out.
+// One that is `[data-brief]` could pass for a stored value, so it comes back only if the very next page is this one.
 "use strict";
 
 {
   const SENT = "caseboard-sent";
+  const LEFT = "caseboard-left";
   const { tenant, formPage } = document.body.dataset;
   // The reply to a form is never cached, so Back and reload could only offer to send the form again.
   if (formPage) history.replaceState(null, "", formPage);
@@ -44,8 +46,17 @@
   if (sent && tenant && isLedOn) sessionStorage.removeItem(sent);
   sessionStorage.removeItem(SENT);
 
+  const left = JSON.parse(sessionStorage.getItem(LEFT));
+  sessionStorage.removeItem(LEFT);
+
   for (const part of document.querySelectorAll("[data-draft]")) {
     const form = part.closest("form");
+    if ("brief" in part.dataset) {
+      if (left?.key !== keyOf(part)) sessionStorage.removeItem(keyOf(part));
+      else controlsOf(part)[left.focus]?.focus();
+      const where = () => ({ key: keyOf(part), focus: controlsOf(part).indexOf(document.activeElement) });
+      addEventListener("pagehide", () => sessionStorage.setItem(LEFT, JSON.stringify(where())));
+    }
     // What the server gives back is newer than the draft, and may add to it.
     if (formPage || (isLedOn && sent === keyOf(part))) save(part);
     else restore(part);
