@@ -12,7 +12,7 @@ pytestmark = pytest.mark.browser
 async def test_from_a_new_model_to_a_failed_episode_whose_reply_stays_text(page, provider):
     dialogs = []
     page.on("dialog", lambda dialog: dialogs.append(dialog.message))
-    replies = asyncio.Semaphore(1)
+    replies = asyncio.Semaphore(2)  # The check makes two calls.
 
     async def respond(request):
         await replies.acquire()

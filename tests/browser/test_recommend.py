@@ -1,6 +1,9 @@
+import pytest
 from playwright.async_api import expect
 
 from tests.support.shop import CLAIMS, Shop, right, wrong
+
+pytestmark = pytest.mark.browser
 
 
 async def test_the_board_leads_to_a_recommendation_that_follows_the_bound(page, tenant, provider):
