@@ -45,9 +45,9 @@ def true_error(repeats: int, kinds: Kinds, agreeing: int) -> float:
     return wrong / (wrong + chance(range(repeats - agreeing + 1)))
 
 
-def _chosen(marks: np.ndarray, repeats: int = 1, tries: int = 1) -> AutomationPolicy | None:
+def _chosen(marks: np.ndarray, repeats: int = 1, models: int = 1) -> AutomationPolicy | None:
     ground = Ground(results_of({"model": marks}))
-    return judge_automation(ground, Asked("model", repeats), MAX_ERROR, picked_from=tries).chosen
+    return judge_automation(ground, Asked("model", repeats), MAX_ERROR, tries=models).chosen
 
 
 def automation_rates(repeats: int, kinds: Kinds, cases: int, runs: int = RUNS) -> tuple[float, float]:
@@ -60,7 +60,7 @@ def automation_rates(repeats: int, kinds: Kinds, cases: int, runs: int = RUNS) -
         marks[random.random(cases) < _REFERRED] = REFERRED
         if policy := _chosen(marks, repeats):
             chosen += 1
-            broken += true_error(repeats, kinds, policy.agreeing) > MAX_ERROR
+            broken += true_error(policy.asks, kinds, policy.agreeing) > MAX_ERROR
     return broken / runs, chosen / runs
 
 
@@ -71,8 +71,8 @@ def passes_by_trying(cases: int, *, as_new_models: bool, runs: int = RUNS) -> fl
     """
     random, passes = np.random.default_rng(0), 0
 
-    def is_shown(wrong: np.ndarray, tries: int) -> bool:
-        return _chosen(np.where(wrong.T, WRONG, RIGHT), tries=tries) is not None
+    def is_shown(wrong: np.ndarray, models: int) -> bool:
+        return _chosen(np.where(wrong.T, WRONG, RIGHT), models=models) is not None
 
     for _ in range(runs):
         wrong = random.random((_TRIES, cases)) < 0.0101

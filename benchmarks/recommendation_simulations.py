@@ -12,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.harness.simulated_results import REFERRED, RIGHT, WRONG, results_of, with_confidence
+from caseboard.results.evidence.scope import Tried
 from caseboard.results.setups.choosing import HeldOut, Question, choose
-from caseboard.results.setups.plans import Asked, plan_of
+from caseboard.results.setups.plans import Asked, count_tries, plan_of
 from caseboard.results.setups.testing import Ground, Played, rate_of
 from caseboard.schemas.setups import COSTED_CASES, Arrangement
 
@@ -59,7 +60,8 @@ def simulate(
     """With `tuned`, prompts were mended until the working cases had no error, and so many are held out."""
     random = np.random.default_rng(0)
     whole = results_of(population := make(random), PRICES_USD)
-    asked = [Asked(name, own.shape[1], 1, whole.states_confidence(name)) for name, own in population.items()]
+    asked = [Asked(name, own.shape[1], whole.states_confidence(name)) for name, own in population.items()]
+    tries = count_tries([Tried([each.repeats], each.states_confidence) for each in asked])
 
     @cache
     def truth(plan: Arrangement) -> tuple[float, float]:
@@ -78,7 +80,7 @@ def simulate(
             mended = {model: own - (own % 3 == WRONG) for model, own in draw().items()}
             held, working = working, results_of(mended, PRICES_USD)
             held_out = HeldOut(Ground(held, apart=working), len(asked), 1)
-        choice = choose([Ground(working)], asked, QUESTION, len(asked), held_out)
+        choice = choose([Ground(working)], asked, QUESTION, tries, held_out)
         truths += [truth(plan_of(choice.chosen))] if choice.chosen else []
     broken = sum(rate > QUESTION.max_error for rate, _ in truths)
     cost = median(cost for _, cost in truths) if truths else None

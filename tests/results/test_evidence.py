@@ -171,4 +171,4 @@ async def test_the_bound_allows_for_the_models_that_were_tried(insurer, tenant, 
     await tenant.add_model(provider, "rival")
     await insurer.run("rival")
     task = await insurer.automation(evaluation)
-    assert (task["result"], task["tries"], task["cases_needed"]) == ("too_few_cases", 2, 36)
+    assert (task["result"], task["tries"], task["cases_needed"]) == ("too_few_cases", 4, 42)

@@ -46,6 +46,12 @@ def upper_bound(rate, cases, tries):
     return beta.ppf(1 - 0.05 / tries, rate * cases + 1, cases - rate * cases) if rate < 1 else 1
 
 
+def agreed(replies, agreeing):
+    said = [(each.decision, each.answer.reasons) for each in replies]
+    commonest = max(said, key=said.count)
+    return replies[said.index(commonest)] if said.count(commonest) >= agreeing else None
+
+
 class Facts:
     """What the ledger holds on one run."""
 
@@ -75,21 +81,18 @@ class Facts:
             for each in self.earlier
         )
 
-    def trials(self):
-        """For each case, the first reply of each full set of repeats, or None where they disagree."""
-        size = self.run.repeats
-        return [
-            [
-                own[at] if len({reply.decision for reply in own[at : at + size]}) == 1 else None
-                for at in range(0, len(own) - size + 1, size)
-            ]
-            for own in by_row(self.every).values()
-        ]
+    def trials(self, size, agreeing):
+        """For each case, the reply that each set of repeats settles on, or None where too few agree."""
+        found = []
+        for own in by_row(self.every).values():
+            starts = range(0, len(own) * (len(own) >= size), 1 if len(own) % size else size)
+            found.append([agreed((own * 2)[at : at + size], agreeing) for at in starts])
+        return found
 
-    def require_bound(self, share):
+    def require_bound(self, policy, share):
         """Fails unless the ledger supports that `share` of the cases can go without a person."""
         assert self.now in served(self.run.replies), "The provider now serves another model."
-        trials = self.trials()
+        trials = self.trials(policy["asks"], policy["agreeing"])
         assert len(trials) == self.run.size and all(trials), "Some cases have no result."
         weighed = [(reply, 1 / len(own)) for own in trials for reply in own if reply]
         assert share <= sum(weight for _, weight in weighed) / self.run.size + 1e-3
@@ -110,17 +113,15 @@ class Facts:
                 if (each.model.name, each.cases) == (name, self.run.cases)
                 and each.answer.served == history.last_served[name]
             )
-            for name in set_up["models"]
+            for name in (each.partition("@")[0] for each in set_up["models"])
         ]
         assert all(self.run.rows <= own.keys() for own in replies), "Some cases have no result."
         used = []
         for row in self.run.rows:
             asked, second = replies[0][row][: set_up["asks"]], replies[-1][row][0]
             asked += [second] * (set_up["kind"] == "agreement")
-            said = [(each.decision, each.right) for each in asked]
-            commonest = max(said, key=said.count)
-            if said.count(commonest) >= set_up["agreeing"] + (set_up["kind"] == "agreement"):
-                used.append(asked[said.index(commonest)])
+            if reply := agreed(asked, set_up["agreeing"] + (set_up["kind"] == "agreement")):
+                used.append(reply)
             elif set_up["kind"] == "cascade":
                 used.append(second)
         errors = mean(not reply.right for reply in used)
@@ -230,7 +231,7 @@ class Auditor:
         self.seen[task["result"]] += 1
         assert (task["result"] == "shown") == bool(task["chosen"])
         if task["chosen"]:
-            facts.require_bound(task["chosen"]["share"])
+            facts.require_bound(task["chosen"], task["chosen"]["share"])
         if task["result"] in ("incomplete", "served_model_changed"):
             assert not (run.is_complete and facts.is_current)
         if task["result"] == "too_many_errors":
@@ -258,7 +259,7 @@ class Auditor:
         if gate["result"] == "pass":
             facts.require_pass()
 
-    async def memo(self, run, facts, _):
+    async def memo(self, run, facts, reference):
         memo = await self.history.tenant.created("/v1/memos", evaluation=run.evaluation, model=run.model.name)
         verdict, page_one = memo["verdict"], " ".join(each["answer"] for each in memo["summary"])
         required, bound = verdict["criteria"]
@@ -267,7 +268,8 @@ class Auditor:
         if required["result"] == "met":
             facts.require_pass()
         if bound["result"] == "met":
-            facts.require_bound(bound["value"])
+            report = await self.read("/v1/report/automation", model=reference, max_error=MAX_ERROR)
+            facts.require_bound(*(task["chosen"] for task in report["tasks"].values()), bound["value"])
         if run.is_complete and solved(run.replies) < REQUIRED - 1e-9:
             assert verdict["result"] == "not_met"
         if required["set_beforehand"]:

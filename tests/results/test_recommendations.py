@@ -3,8 +3,12 @@
 import pytest
 from scipy.stats import beta
 
+from caseboard.client import AsyncClient
 from tests.support.fake_provider import Error
+from tests.support.rulebooks import add_rulebook
 from tests.support.shop import CLAIMS, Shop, by_name, right, wrong, wrong_on
+from tests.support.tenant import until
+from tests.support.uploads import as_csv
 
 HELD = "claims~holdout"
 REFER = {"decision": "refer", "reasons": []}
@@ -35,13 +39,18 @@ async def test_the_cheapest_set_up_that_passes_is_chosen_with_no_call(shop):
     assert (chosen["too_much_usd"], chosen["too_little_usd"]) == (0, 200)
     assert "Ask cheap and other" in chosen["rule"][0] and "is not “refer”" in chosen["rule"][1]
     assert set_ups["cheap alone"]["result"] == "too_many_errors"
-    assert "cheap and other must agree" in found["verdict"] and "$755.67" in found["verdict"]
+    assert "cheap and other must agree" in found["verdict"] and "$755.67" in found["details"]
 
     # Dearer people make the strong model the cheaper way.
     assert (await shop.recommend(person_cost_usd=8))["chosen"]["name"] == "strong alone"
-    assert "People alone would cost less" in (await shop.recommend(person_cost_usd=0.001))["verdict"]
+    assert "People alone would cost less" in (await shop.recommend(person_cost_usd=0.001))["details"]
     # Naming the winners afterwards does not shrink the allowance for picking them.
-    assert (await shop.recommend(model=["cheap", "other"]))["tries"] == 9
+    alone = await shop.recommend(model="strong")
+    assert alone["tries"] == 9 and "1 of the 3 models" in alone["warnings"][0]
+    report = await shop.tenant.read("/v1/report/automation", model="strong", suite="claims", max_error=0.1)
+    assert [task["chosen"]["error_bound"] for task in report["tasks"].values()] == [
+        alone["chosen"]["error_bound"]
+    ]
 
 
 async def test_too_few_cases_give_no_choice_but_the_number_that_would(shop):
@@ -52,7 +61,7 @@ async def test_too_few_cases_give_no_choice_but_the_number_that_would(shop):
     [hope] = found["promising"]
     assert (found["result"], found["chosen"], hope["more_cases"]) == ("too_few_cases", None, 299 - 60)
     assert hope["more_cases_usd"] == pytest.approx(239 * 0.012)
-    assert "about 239 more cases would prove it, for about $2.87" in found["verdict"]
+    assert "about 239 more cases would prove it, for about $2.87" in found["details"]
 
 
 async def test_a_cheaper_set_up_that_more_cases_might_prove_is_named(shop):
@@ -102,7 +111,7 @@ async def test_a_strong_model_backs_a_cheap_one_that_says_when_it_is_unsure(shop
     assert (silent["confidence"], silent["habits"][0]["code"]) == (None, "no_confidence")
     alone = await shop.tenant.read("/v1/report/automation", model="cheap", suite="claims", max_error=0.1)
     [task] = alone["tasks"].values()
-    assert (task["chosen"]["confidence"], counts(task["chosen"]), task["tries"]) == (0.8, (125, 0), 10)
+    assert (task["chosen"]["confidence"], counts(task["chosen"]), task["tries"]) == (0.8, (125, 0), 16)
 
 
 async def test_an_own_prompt_names_the_path_of_a_confidence_that_means_nothing(shop):
@@ -121,7 +130,8 @@ async def test_an_own_prompt_names_the_path_of_a_confidence_that_means_nothing(s
         "not_shown",
         0.5,
     )
-    assert counts(by_name(await shop.recommend())["own if 95% sure"]) == (50, 20)
+    found = await shop.recommend()
+    assert (counts(by_name(found)["own if 95% sure"]), found["tries"]) == ((50, 20), 5)
 
 
 async def test_answers_agree_only_in_all_that_counts_as_an_error(shop):
@@ -154,7 +164,7 @@ async def test_a_model_with_cases_missing_or_another_served_model_is_left_out(sh
     assert (list(by_name(found)), found["chosen"]["name"], found["tries"]) == (
         ["dear alone"],
         "dear alone",
-        3,
+        9,
     )
     assert (
         "1 of 90 cases has no result" in found["left_out"]["gaps"] and "newer" in found["left_out"]["moved"]
@@ -179,7 +189,7 @@ async def test_a_model_with_no_price_is_not_taken_to_be_free(shop):
     await shop.add("unpriced", wrong_on([]))
     await shop.run("unpriced")
     found = await shop.recommend()
-    assert (found["chosen"]["cost_usd"], "calls of unknown cost" in found["verdict"]) == (None, True)
+    assert (found["chosen"]["cost_usd"], "calls of unknown cost" in found["details"]) == (None, True)
     await shop.add("priced", wrong_on([]), 0.12)
     await shop.run("priced")
     found = await shop.recommend()
@@ -244,7 +254,8 @@ async def test_the_memo_leads_with_the_recommendation(shop):
     await shop.add("strong", wrong_on([]), 0.12)
     evaluation = await shop.run("cheap", "strong")
     memo = await shop.tenant.created("/v1/memos", evaluation=evaluation, max_error=0.1, person_cost_usd=3)
-    assert memo["summary"][0]["answer"] == (await shop.recommend(person_cost_usd=3))["verdict"]
+    found = await shop.recommend(person_cost_usd=3)
+    assert memo["summary"][0]["answer"] == f"{found['verdict']} {found['details']}"
     assert "cheap alone" in memo["summary"][0]["answer"]
 
 
@@ -261,3 +272,71 @@ async def test_no_results_give_no_choice(tenant):
     evaluation = await tenant.evaluate("baseline/rules", tasks=["task_1_easy"], seeds=3)
     found = await tenant.read("/v1/recommendation", suite=evaluation["suite"])
     assert (found["result"], found["chosen"], found["set_ups"]) == ("no_results", None, [])
+
+
+@pytest.mark.parametrize("way", ["rerun", "drop the failed cases", "leave the holdout out"])
+async def test_a_new_version_buries_no_failure(shop, way):
+    holdout = {"holdout": 0.4} if way == "leave the holdout out" else {}
+    await shop.load(200, **holdout)
+    await shop.add("fake", wrong_on([] if holdout else range(16)), 0)
+    await shop.run("fake")
+    if holdout:
+        shop.scripts["fake"] = wrong_on(range(0, 200, 3))
+        await shop.run("fake", suite=HELD)
+    assert (await shop.recommend())["chosen"] is None
+    shop.scripts["fake"] = wrong_on([])
+    await shop.load(203, without=range(16) if way == "drop the failed cases" else ())
+    evaluation = await shop.run("fake", reuse=way != "rerun")
+    found = await shop.recommend()
+    assert (found["chosen"], found["set_ups"][0]["errors"]) == (None, 0) and "of claims@1" in found["details"]
+    memo = await shop.tenant.created("/v1/memos", evaluation=evaluation, max_error=0.1)
+    assert memo["verdict"]["result"] in ("not_met", "not_shown")
+
+
+async def test_errors_that_a_corrected_key_has_cleared_do_not_count(shop):
+    await shop.load(90)
+    await shop.add("fake", wrong_on([number for number in range(45) if number % 3 == 0]), 0)
+    await shop.run("fake")
+    assert (await shop.recommend(errors="decisions"))["chosen"] is None
+    rulings = [
+        {"case_id": f"C{n}", "field": "decision", "ruling": "pay", "reason": "Waived"}
+        for n in range(0, 45, 3)
+    ]
+    async with AsyncClient(shop.tenant.url, shop.tenant.key) as client:
+        await client.reviews.apply("claims", as_csv(*rulings))
+    await until(lambda: shop.is_shown(errors="decisions"))
+
+
+async def test_a_third_repeat_counts_against_two_that_agree(shop):
+    await shop.load(90)
+    await shop.add("fake", lambda number, asked: wrong_on(range(30) if asked else [])(number, asked), 0)
+    await shop.run("fake", repeats=3)
+    assert counts(by_name(await shop.recommend())["fake if 2 of 2 answers agree"]) == (70, 10)
+
+
+async def test_the_rule_names_the_revision_that_was_tested(shop):
+    await shop.load(60)
+    await shop.add("fake", wrong_on([]), 0)
+    await shop.run("fake")
+    await shop.add("fake", wrong_on([]), 0, params={"temperature": 0.5})
+    assert (await shop.recommend())["chosen"]["rule"][0] == "Ask fake@1."
+
+
+async def test_readers_agree_only_on_the_same_wrong_values(shop):
+    def reader(wrong_values):
+        return lambda number, asked: {"total": number, "payer": "Acme"} | wrong_values.get(number, {})
+
+    book = (
+        "name: reads\nfields: {days: {type: integer}}\nanswers: {total: {type: money}, payer: {type: text}}"
+    )
+    rows = [{"days": number, "total": number, "payer": "Acme"} for number in range(30)]
+    async with AsyncClient(shop.tenant.url, shop.tenant.key) as client:
+        await client.datasets.upload(as_csv(*rows), name="claims", task=await add_rulebook(shop.tenant, book))
+    await shop.add(
+        "a", reader({1: {"total": 5.1}, 2: {"total": 7}, 3: {"payer": "Apex"}, 4: {"payer": "Apex"}}), 0
+    )
+    await shop.add(
+        "b", reader({1: {"total": 5.3}, 2: {"total": "7.00"}, 3: {"payer": "APEX"}, 4: {"payer": "Ajax"}}), 0
+    )
+    await shop.run("a", "b")
+    assert counts(by_name(await shop.recommend())["a and b must agree"]) == (28, 2)

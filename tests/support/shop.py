@@ -66,8 +66,12 @@ class Shop:
         text = reply if isinstance(reply, str) else json.dumps(reply)
         return Raw(chat_reply(text, served_by=self.served.get(request.model, request.model)))
 
-    async def load(self, count, rulebook=CLAIMS, **options):
-        rows = [{"id": f"C{days % 10_000}", "days": days, "amount": 100} for days in days_of(count)]
+    async def load(self, count, rulebook=CLAIMS, without=(), **options):
+        rows = [
+            {"id": f"C{days % 10_000}", "days": days, "amount": 100}
+            for days in days_of(count)
+            if days % 10_000 not in without
+        ]
         task = await add_rulebook(self.tenant, rulebook)
         async with AsyncClient(self.tenant.url, self.tenant.key) as client:
             await client.datasets.upload(
@@ -86,6 +90,9 @@ class Shop:
 
     async def recommend(self, suite="claims", max_error=0.1, **query):
         return await self.tenant.read("/v1/recommendation", suite=suite, max_error=max_error, **query)
+
+    async def is_shown(self, **query):
+        return (await self.recommend(**query))["result"] == "shown"
 
 
 def by_name(found):

@@ -16,7 +16,8 @@ _UNNESTED = ("id", "line_id", "lines")
 _HEADING = """\
 # A draft mapping for {task}. Nothing is read by it until you pass it with an upload.
 # Check each guess, and fill in each blank. Write null for a code that means "no value".
-# A source may also have `times`, `if_missing`, `otherwise` or `date_format`, or be `{{always: VALUE}}`.
+# A source may also have `times`, `if_missing`, `if_unreadable`, `otherwise` or `date_format`,
+# or be `{{always: VALUE}}`.
 # Under `recorded`, `ungraded: yes` says that nobody keyed in a source's blanks.
 """
 _GROUPS = """\

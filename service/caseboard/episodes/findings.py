@@ -50,6 +50,7 @@ class GradeDetails(Struct, omit_defaults=True):
     counts: StoredCounts | None = None
     """None if the grader counted no field."""
     confidence: float | None = None
+    errors_digest: int | None = None
 
 
 def findings_of(verdict: Verdict) -> GradeDetails:
@@ -60,6 +61,7 @@ def findings_of(verdict: Verdict) -> GradeDetails:
         verdict.habits,
         _pack(grade) if grade.fields or grade.tables else None,
         verdict.confidence,
+        grade.errors_digest,
     )
 
 

@@ -74,12 +74,14 @@ class Automated(Struct, kw_only=True):
 class AutomationPolicy(Automated, kw_only=True):
     """A case goes without a person if `agreeing` of its repeats give one answer, which is no referral."""
 
+    asks: int
+    """How often the model is asked."""
     agreeing: int
     confidence: float | None = None
     """If set, the model is asked once, and must state at least this confidence."""
     description: str
     passed: bool
-    """Whether it is shown to keep within `max_error`, as any with more repeats agreeing must be too."""
+    """Whether it is shown to keep within `max_error`, as every stricter one on repeats must be too."""
 
 
 class Inconsistency(Struct, kw_only=True):
@@ -110,7 +112,7 @@ class TaskAutomation(Struct, kw_only=True):
     every_flaw_counts: bool = False
     """Whether the task names no decision or payment, so that any case not solved is an error."""
     tries: int = 1
-    """The models tried on these cases, times the numbers of repeats and thresholds tried for this one."""
+    """The bound is tested at 5% divided by this, which is the same as in a recommendation."""
     constant: ConstantReply | None = None
 
 
@@ -150,6 +152,8 @@ class SetUp(Automated, kw_only=True):
     rule: list[str]
     """The steps to put into production."""
     result: SetUpResult
+    note: str = ""
+    """What stands against it besides its own figures."""
     held_out: bool
     """Whether its figures are those of the held-out cases."""
     cases: int
@@ -167,6 +171,8 @@ class Choice(Struct, kw_only=True):
     result: SetUpResult
     """`shown`, or else why the nearest set-up is not."""
     verdict: str
+    details: str = ""
+    """Its cost and errors, and what more cases would do."""
     chosen: SetUp | None = None
     """The cheapest that is shown to keep within the bound."""
     promising: list[SetUp] = []

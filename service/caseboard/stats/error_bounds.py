@@ -17,7 +17,7 @@ def error_bound(errors: float, cases: float, tries: int = 1) -> float:
     return float(betaincinv(errors + 1, cases - errors, 1 - ALPHA / tries)) if errors < cases else 1.0
 
 
-def exact_interval(errors: int, cases: int) -> tuple[float, float]:
+def exact_interval(errors: float, cases: float) -> tuple[float, float]:
     """Clopper and Pearson's two-sided 95% interval. Each end is a one-sided limit at half the risk."""
     return 1 - error_bound(cases - errors, cases, 2), error_bound(errors, cases, 2)
 

@@ -22,6 +22,7 @@ class TaskTerms(Struct, frozen=True):
     glossary: Mapping[str, str] = {}
     ungraded: Mapping[str, int] = {}
     """By field, the values that the key of its data set lacks."""
+    asks_confidence: bool = False
 
     def phrase(self, code: str) -> str:
         return self.glossary.get(code) or code.replace("_", " ")
@@ -51,4 +52,4 @@ def terms_of(pinned: PinnedTask) -> TaskTerms:
         task = pinned.load()
     except CaseboardError:
         return TaskTerms()  # Grades outlive the plug-in that made them.
-    return TaskTerms(task.stakes, task.glossary)
+    return TaskTerms(task.stakes, task.glossary, asks_confidence=task.asks_confidence)

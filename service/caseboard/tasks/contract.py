@@ -119,6 +119,8 @@ class Grade(Struct, frozen=True):
     unknown_ids: tuple[str, ...] = ()
     fields: tuple[FieldCount, ...] = ()
     tables: tuple[TableCount, ...] = ()
+    errors_digest: int | None = None
+    """The same for two answers with the same wrong values. Without it, answers agree if their marks do."""
 
 
 class Task(ABC):

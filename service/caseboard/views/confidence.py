@@ -24,7 +24,7 @@ def stated_confidence(task: TaskReport) -> Blocks:
 
 def _meaning(found: StatedConfidence) -> str:
     if found.result == "too_few_cases":
-        return "There are too few wrong answers, or too few right ones, to tell whether it means anything."
+        return "Too few wrong answers, or right ones, state a confidence to tell if it means anything."
     lower = f"A wrong answer states less than a right one {formats.percent(found.separation)} of the time"
     said = f"{lower}, where chance gives 50%."
     if found.result == "not_shown":

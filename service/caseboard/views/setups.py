@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from caseboard import formats
+from caseboard.schemas.analysis import Side
 from caseboard.schemas.leaderboards import Leaderboard
 from caseboard.schemas.setups import (
     COSTED_CASES,
@@ -15,7 +16,7 @@ from caseboard.schemas.setups import (
     SetUpResult,
     TaskAutomation,
 )
-from caseboard.views.blocks import Block, Chart, Column, Items, Note, Table, card, chapter, names
+from caseboard.views.blocks import Block, Chart, Column, Items, Note, Table, card, chapter, names, remarks
 from caseboard.views.caveats import limits_of
 from caseboard.views.links import page, reference
 from caseboard.views.plots import SIZES, Plot, Stroke, axis, path_through
@@ -62,7 +63,13 @@ def recommendation_lead(found: Recommendation, task: str | None = None) -> Itera
             ("recommend", "--suite", found.suite, *(("--task", task) if task else ())),
         )
         limits = [Note(each, "warn") for each in found.warnings]
-        yield card("Cheapest within the error bound", Note(found.verdict, "verdict"), *limits, step=step)
+        yield card(
+            "Cheapest within the error bound",
+            Note(found.verdict, "verdict"),
+            Note(found.details),
+            *limits,
+            step=step,
+        )
 
 
 def recommendation_view(found: Recommendation, *, everything: bool = False) -> Iterator[Block]:
@@ -70,15 +77,18 @@ def recommendation_view(found: Recommendation, *, everything: bool = False) -> I
     yield card(
         "",
         Note(found.verdict, "verdict"),
+        Note(found.details),
         *(Note(each, "warn") for each in found.warnings),
         *(Note(f"{model} is left out. {reason}", "warn") for model, reason in found.left_out.items()),
         *_confirming(found),
     )
     best = found.chosen or next(iter(found.promising), None)
     if best:
-        sides = (side for side in found.models if label(side) in best.models)
+        sides = (side for side in found.models if _is_in(best, side))
         said = [block for side in sides for block in limits_of(side, found.suite)]
-        yield from (block for at, block in enumerate(said) if block not in said[:at])
+        yield from (
+            block for at, block in enumerate(said) if block not in (*said[:at], *map(Note, found.warnings))
+        )
     if chosen := found.chosen:
         yield _tiles(chosen)
         yield card(
@@ -93,10 +103,14 @@ def recommendation_view(found: Recommendation, *, everything: bool = False) -> I
     yield card("What this rests on", Items(found.caveats))
 
 
+def _is_in(set_up: SetUp, side: Side) -> bool:
+    return label(side) in set_up.models or reference(side) in set_up.models
+
+
 def _confirming(found: Recommendation) -> Iterator[Block]:
     best = found.chosen or next(iter(found.promising), None)
     if found.holdout_suite and best and not best.held_out:
-        models = [reference(side) for side in found.models if label(side) in best.models]
+        models = [reference(side) for side in found.models if _is_in(best, side)]
         repeats = ("--repeats", best.asks) if best.asks > 1 else ()
         step = NextStep(
             "Confirm it on the held-out cases",
@@ -175,10 +189,14 @@ def _set_ups(found: Recommendation, everything: bool) -> Table:
         *_figures(rows),
         Column(
             "Within the bound",
-            [_RESULTS[row.result] + ", held out" * row.held_out for row in rows],
+            [
+                ("chosen" if row == found.chosen else _RESULTS[row.result]) + ", held out" * row.held_out
+                for row in rows
+            ],
             "words",
             short="Bound",
         ),
+        remarks([row.note for row in rows]),
     ]
     folded = " Any that is folded away is neither cheaper nor safer than one above." * (
         len(notable) < len(rows)
@@ -264,7 +282,7 @@ def _policies(task: TaskAutomation, errors: Errors) -> Table:
     columns = [
         Column(
             "No person is needed when",
-            [Span(sentence(r.description), code=_short(r, task)) for r in rows],
+            [Span(sentence(r.description), code=_short(r)) for r in rows],
             "name",
             "Agreeing",
         ),
@@ -272,12 +290,12 @@ def _policies(task: TaskAutomation, errors: Errors) -> Table:
         Column("Within the bound", ["shown" if row.passed else "not shown" for row in rows], "words"),
     ]
     counted = _FLAWS if task.every_flaw_counts else f"{_PERSON} {_ERRORS[errors]}"
-    return Table(columns, "dense", f"{counted} {_TESTING}" if task.repeats > 2 else counted)
+    return Table(columns, "dense", f"{counted} {_TESTING}" if task.repeats > 1 else counted)
 
 
-def _short(policy: AutomationPolicy, task: TaskAutomation) -> str:
+def _short(policy: AutomationPolicy) -> str:
     if policy.confidence is None:
-        return f"{policy.agreeing} of {task.repeats}"
+        return f"{policy.agreeing} of {policy.asks}"
     return f"{formats.exact_percent(policy.confidence)} sure"
 
 
@@ -353,5 +371,5 @@ def _plot(task: TaskAutomation, max_error: float, width: int, height: int) -> Pl
         Stroke("trend other", path_through(sorted(plot.points, key=lambda p: p.x))),
     ]
     if len(task.policies) > 1:
-        plot.place_labels([_short(policy, task) for policy in shown])
+        plot.place_labels([_short(policy) for policy in shown])
     return plot

@@ -25,7 +25,8 @@ async def test_referrals_and_disagreements_go_to_a_person(tenant, provider):
 
     evaluation = await evaluate_loans(tenant, provider, book, decide, repeats=3)
     task = await automation(tenant, evaluation, max_error=0.2)
-    strict, loose = task["policies"]
+    strict, twice, loose, once = task["policies"]
+    assert [(p["asks"], p["agreeing"]) for p in (twice, once)] == [(2, 2), (1, 1)]
     assert [(p["agreeing"], p["automated"], p["errors"]) for p in (strict, loose)] == [(3, 29, 1), (2, 40, 9)]
     assert (task["result"], task["chosen"], loose["passed"]) == ("shown", strict, False)
     assert task["verdict"].startswith("64.4% of cases can go without a person at an error bound of 20%")
@@ -53,7 +54,7 @@ async def test_payments_agree_by_their_amount(tenant, scripts):
     await scripts.add("fake", in_turn(paying({0: 500, 1: 500}), paying({0: 500, 1: 900})))
     evaluation = await tenant.evaluate("fake", tasks=["claim_settlement"], seeds=5, repeats=2)
     task = await automation(tenant, evaluation["id"])
-    [policy] = task["policies"]
+    policy, _ = task["policies"]
     assert (policy["automated"], policy["errors"], policy["too_much_usd"]) == (4, 1, pytest.approx(500))
     assert task["generated"] and "generated" in task["caveats"][0]
 

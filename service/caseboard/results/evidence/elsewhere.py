@@ -1,23 +1,27 @@
 """Results on other cases of the same tasks. A sample or a new version must not hide what they show."""
 
 from collections.abc import Mapping, Sequence
+from uuid import UUID
 
 from msgspec import Struct
 from msgspec.structs import replace
-from sqlalchemy import Subquery, case, func, select
+from sqlalchemy import Subquery, case, func, select, union_all
 
 from caseboard.results.evidence.reading import Evidence, read_evidence, served_by, without
 from caseboard.results.evidence.scope import (
+    AnySelect,
     beyond_episodes,
     count_tried,
     counted_episodes,
     find_kin,
     scopes_of_models,
 )
+from caseboard.results.evidence.selection import Subject
 from caseboard.results.leaderboards.tallies import critical_errors_of
 from caseboard.schemas.analysis import Elsewhere
 from caseboard.schemas.probes import ProbeKind
 from caseboard.store.database import TenantTransaction, Transaction
+from caseboard.store.tables.episodes import episodes
 from caseboard.store.tables.models import model_revisions
 from caseboard.suites.copies import with_known_copies
 from caseboard.suites.parts import SuitePart, read_parts
@@ -47,6 +51,16 @@ _ACROSS_HOLDOUT = """
     WHERE own.id = :id AND other.source_id IS NULL AND s.parts -> 0 -> 'seeds' IS NULL
         AND (own.held_out OR own.id = (SELECT min(id) FROM case_sets WHERE dataset_id = d.id))
     ORDER BY other.id, s.id LIMIT 1
+"""
+_VERSIONS = """
+    SELECT DISTINCT ON (d.version, other.held_out)
+        other.id, s.name, s.parts, d.version, d.id = own.id AS is_own, d.task_id, own.task_id AS own_task_id
+    FROM datasets AS own
+    JOIN datasets AS d ON d.tenant_id = own.tenant_id AND d.name = own.name
+    JOIN case_sets AS other ON other.dataset_id = d.id AND other.source_id IS NULL
+    JOIN suites AS s ON s.dataset_id = d.id AND (s.parts -> 0 ->> 'case_set_id')::int = other.id
+    WHERE own.id = (SELECT dataset_id FROM case_sets WHERE id = :id) AND s.parts -> 0 -> 'seeds' IS NULL
+    ORDER BY d.version, other.held_out, other.id, s.id
 """
 
 
@@ -80,6 +94,44 @@ async def across_holdout(
     selection = models[0].selection.only(*(each.with_every_run for each in models))
     found = await read_evidence(db, replace(selection, suite=row.name, parts=parts, probed=[]))
     return OtherSide(row.name, row.sealed, found, await count_tried(db, db.tenant_id, parts), row.evaluations)
+
+
+class OtherVersion(Struct, frozen=True):
+    """One side of another version of a data set, which has errors that the version in hand does not."""
+
+    suite: str
+    models: list[Evidence]
+    errors: list[UUID]
+    """The unsolved replies that are not also in the version in hand or a later one, whose key counts."""
+
+
+async def in_other_versions(
+    db: TenantTransaction, models: Sequence[Evidence], part: SuitePart
+) -> list[OtherVersion]:
+    """Uploading the cases again must not bury a bad run, the cases that it failed, or a failed holdout."""
+    rows = await db.rows(_VERSIONS, id=part.case_set_id) if part.stored else []
+    subjects, found = [each.with_every_run for each in models], []
+    reply = episodes.alias().c
+    for row in (row for row in rows if not row.is_own and row.task_id == row.own_task_id):
+        parts = [replace(read_parts(row.parts)[0], task_id=part.task_id)]
+        counted = select(func.coalesce(reply.origin_id, reply.id)).where(
+            reply.revision_id.in_([each.scope.revision_id for each in subjects]),
+            reply.case_set_id.in_([each.id for each in rows if each.is_own or each.version > row.version]),
+            reply.status == "graded",
+        )
+        errors = union_all(*(_unsolved(each, parts) for each in subjects)).subquery()
+        if own := await db.values(select(errors).except_(counted)):
+            selection = models[0].selection.only(*subjects)
+            selection = replace(
+                selection, suite=row.name, parts=await with_known_copies(db, parts), probed=[]
+            )
+            found.append(OtherVersion(row.name, await read_evidence(db, selection), own))
+    return found
+
+
+def _unsolved(subject: Subject, parts: Sequence[SuitePart]) -> AnySelect:
+    episode = served_by(subject.served_by, counted_episodes(subject.scope, parts)).c
+    return select(func.coalesce(episode.origin_id, episode.id)).where(~episode.solved)
 
 
 async def with_other_cases(db: Transaction, evidence: Evidence) -> Evidence:
@@ -116,7 +168,7 @@ async def read_elsewhere(db: TenantTransaction, evidence: Evidence, terms: Terms
         counted = served_by(evidence.with_every_run.served_by, counted_episodes(scope, parts))
         others = without(_each_reply_once(counted, sets), own)
         episode = others.c
-        for set_id, episodes, errors, critical_errors in await db.rows(
+        for set_id, played, errors, critical_errors in await db.rows(
             select(
                 episode.case_set_id,
                 func.count(),
@@ -133,7 +185,7 @@ async def read_elsewhere(db: TenantTransaction, evidence: Evidence, terms: Terms
                     cases=sets[set_id].dataset or f"generated cases of {sets[set_id].task_id}",
                     probe=sets[set_id].probe,
                     is_same_set=any(part.case_set_id == set_id for part in selection.parts),
-                    episodes=episodes,
+                    episodes=played,
                     errors=errors,
                     critical=critical_errors,
                 )

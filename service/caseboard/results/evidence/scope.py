@@ -16,6 +16,7 @@ from sqlalchemy import (
     bindparam,
     exists,
     func,
+    or_,
     select,
     union_all,
 )
@@ -26,10 +27,12 @@ from caseboard.store.database import AnyRow, Transaction
 from caseboard.store.deleted import find_deleted_runs, kept
 from caseboard.store.kin import KIN_SQL
 from caseboard.store.tables.episodes import episodes, reused_episodes
-from caseboard.store.tables.evaluations import runs
+from caseboard.store.tables.evaluations import evaluations, runs
 from caseboard.store.tables.models import model_revisions
+from caseboard.store.tables.suites import suites
 from caseboard.store.tables.tenants import tenants
 from caseboard.suites.parts import SuitePart, within
+from caseboard.tasks.confidence import CONFIDENCE
 
 AnySelect = Select[*tuple[Any, ...]]
 
@@ -128,6 +131,38 @@ async def find_kin(db: Transaction, revision_ids: Collection[UUID]) -> dict[UUID
 async def count_tried(db: Transaction, tenant_id: UUID, parts: Sequence[SuitePart]) -> int:
     """Counts the revisions with a result on these cases, baselines aside. Archived ones count too."""
     return max(1, int(await db.value(select(func.count()).where(tried_on(tenant_id, parts)))))
+
+
+class Tried(Struct, frozen=True):
+    """How one revision was put to some cases."""
+
+    repeats: list[int]
+    """Each number that it was evaluated with, lowest first."""
+    names_confidence: bool
+
+
+async def find_tried(db: Transaction, tenant_id: UUID, parts: Sequence[SuitePart]) -> list[Tried]:
+    model = model_revisions.c
+    repeats = evaluated_repeats(model.id, parts).distinct().order_by(evaluations.c.repeats)
+    return await db.rows_as(
+        Tried,
+        select(
+            func.array(repeats.correlate(model_revisions).scalar_subquery()).label("repeats"),
+            model.answers[CONFIDENCE].is_not(None).label("names_confidence"),
+        )
+        .where(tried_on(tenant_id, parts))
+        .order_by(model.id),
+    )
+
+
+def evaluated_repeats(revision_id: UUID | ColumnElement[UUID], parts: Sequence[SuitePart]) -> AnySelect:
+    """Selects the repeats of each evaluation in which a revision has a grade on these case sets."""
+    return (
+        select(evaluations.c.repeats)
+        .select_from(runs.join(evaluations).join(suites, suites.c.id == evaluations.c.suite_id))
+        .where(runs.c.revision_id == revision_id, runs.c.graded > 0)
+        .where(or_(*(suites.c.parts.contains([{"case_set_id": part.case_set_id}]) for part in parts)))
+    )
 
 
 def tried_on(tenant_id: UUID, parts: Sequence[SuitePart]) -> ColumnElement[bool]:

@@ -20,7 +20,7 @@ from caseboard.evaluations.queries import find_evaluation, find_runs
 from caseboard.formats import model_name
 from caseboard.models.queries import find_revision
 from caseboard.results.evidence.samples import is_sample, latest_sample, overlap, shared_cases
-from caseboard.results.evidence.scope import ResultScope, count_tried, scopes_of_models, tried_on
+from caseboard.results.evidence.scope import ResultScope, Tried, find_tried, scopes_of_models, tried_on
 from caseboard.results.probes.outcomes import find_probed_runs
 from caseboard.schemas.analysis import SharedCases
 from caseboard.schemas.datasets import DatasetVersion
@@ -54,10 +54,13 @@ class Subject(Struct, frozen=True):
     stopped_early: bool = False
     served_by: str | None = None
     """Leaves out the results that another served model is known to have given."""
+    has_other_revisions: bool = False
+    """Set where its bare name must not be taken for the model's newest revision."""
 
     @property
     def name(self) -> str:
-        return model_name(self.scope.name, self.scope.revision)
+        name, revision = self.scope.name, self.scope.revision
+        return f"{name}@{revision}" if self.has_other_revisions else model_name(name, revision)
 
 
 class Selection(Struct, frozen=True):
@@ -66,7 +69,8 @@ class Selection(Struct, frozen=True):
     subjects: list[Subject]
     revisions: list[ResultScope]
     """For each subject, all that its revision has. Any change there may change what limits the subject."""
-    picked_from: int
+    tried: list[Tried]
+    """Every revision with a result on the cases, whether or not it is a subject."""
     probed: list[tuple[UUID, str | None]]
     """The state of each probe of these models. It is here for the ETag."""
     kin_changes: int
@@ -75,6 +79,10 @@ class Selection(Struct, frozen=True):
     """Whether any of the cases are held out, so that nothing may be said of a single one."""
     datasets: list[DatasetVersion] = []
     shared_cases: list[SharedCases] = []
+
+    @property
+    def picked_from(self) -> int:
+        return max(1, len(self.tried))
 
     @property
     def cases(self) -> int:
@@ -127,7 +135,7 @@ async def select_results(
         await with_known_copies(db, parts),
         subjects,
         [revisions[id_] for id_ in ids],
-        await count_tried(db, db.tenant_id, parts),
+        await find_tried(db, db.tenant_id, parts),
         [(run.id, run.state) for run in await find_probed_runs(db, ids)],
         await db.value(_KIN_CHANGES, ids=ids),
         await is_sealed(db, parts),
@@ -163,7 +171,18 @@ async def select_candidates(
             "Name those to weigh, or archive the others."
         )
         raise Invalid(message, code="too_many_models", field="models")
-    return await select_results(db, references, evaluation=evaluation, suite=suite, task=task)
+    selection = await select_results(db, references, evaluation=evaluation, suite=suite, task=task)
+    return await with_exact_names(db, selection)
+
+
+async def with_exact_names(db: TenantTransaction, selection: Selection) -> Selection:
+    """A rule for production must name the revision that was tested."""
+    model, names = model_revisions.c, [each.scope.name for each in selection.subjects]
+    revised = await db.values(
+        select(model.name).where(model.tenant_id == db.tenant_id, model.name.in_(names), model.revision > 1)
+    )
+    subjects = [replace(each, has_other_revisions=each.scope.name in revised) for each in selection.subjects]
+    return replace(selection, subjects=subjects)
 
 
 async def _shared_cases(

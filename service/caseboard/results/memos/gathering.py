@@ -16,7 +16,7 @@ from caseboard.results.evidence.elsewhere import read_elsewhere
 from caseboard.results.evidence.probes import read_probes
 from caseboard.results.evidence.reading import earlier_results_from, read_evidence
 from caseboard.results.evidence.scope import counted_episodes
-from caseboard.results.evidence.selection import Selection, Subject, select_results
+from caseboard.results.evidence.selection import Selection, Subject, select_results, with_exact_names
 from caseboard.results.evidence.served import served_models, served_since
 from caseboard.results.evidence.trails import read_trails
 from caseboard.results.leaderboards.entries import describe_entry, rank_entries
@@ -89,7 +89,9 @@ async def _read(db: TenantTransaction, new: NewMemo, terms: Terms) -> Callable[[
     groups = await read_groups(db, alone, terms, None)
     criteria = await read_criteria(db, evaluation, new, alone, terms)
     weighed = everyone.only(*[each for each in ordered if each.scope.provider != "baseline"][:MOST_MODELS])
-    recommendation = await read_recommendation(db, weighed, terms, question_of(evaluation, new))
+    recommendation = await read_recommendation(
+        db, await with_exact_names(db, weighed), terms, question_of(evaluation, new)
+    )
     [evidence] = await read_evidence(db, alone)
     earlier = await earlier_results_from(db, evidence, evaluation.rescored_from or evaluation.id)
     elsewhere = await read_elsewhere(db, evidence, terms)

@@ -7,7 +7,7 @@ from caseboard import formats
 from caseboard.formats import count, fine_percent
 from caseboard.results.analysis.decisions import is_graded_whole
 from caseboard.results.setups import wording
-from caseboard.results.setups.plans import Asked, as_evaluated, count_tries
+from caseboard.results.setups.plans import Asked, of_one
 from caseboard.results.setups.testing import Ground, Test, figures_of, rate_of
 from caseboard.schemas.setups import AutomationPolicy, Errors, Inconsistency, TaskAutomation
 from caseboard.stats.intervals import clustered_interval
@@ -15,12 +15,10 @@ from caseboard.views.wording import listed
 
 
 def judge_automation(
-    ground: Ground, asked: Asked, max_error: float, errors: Errors = "any", picked_from: int = 1
+    ground: Ground, asked: Asked, max_error: float, errors: Errors = "any", tries: int = 1
 ) -> TaskAutomation:
-    plans = as_evaluated(asked)
-    tries = count_tries([asked], len(plans), 0, picked_from)
     tests = []
-    for series in plans:
+    for series in of_one(asked):
         tests += (own := [Test(ground, plan, max_error, tries) for plan in series])
         for stricter, looser in pairwise(own):
             looser.fail_with(stricter)
@@ -29,9 +27,10 @@ def judge_automation(
     for test in tests if first.result in ("incomplete", "served_model_changed") else ():
         test.result = first.result
     policies = {test: _describe(test) for test in tests}
-    passed = [test for test in reversed(tests) if test.result == "shown"]
-    nearest = min(tests, key=lambda test: (test.result != "too_few_cases", test.cases_needed or 0))
-    best = max(passed, key=lambda test: test.played.automated, default=nearest)
+    passed = [test for test in tests if test.result == "shown"]
+    hopeful = [test for test in tests if test.result == "too_few_cases" and not test.waits_for]
+    nearest = min(hopeful, key=lambda test: test.cases_needed or 0, default=first)
+    best = max(passed, key=lambda test: (test.played.automated, -test.plan.asks), default=nearest)
     return TaskAutomation(
         verdict=_verdict(best, policies[best]),
         result=best.result,
@@ -42,7 +41,7 @@ def judge_automation(
         cases_needed=best.cases_needed if best.result == "too_few_cases" else None,
         inconsistency=_inconsistency(first) if asked.repeats > 1 and first.played.cases else None,
         generated=not first.played.facts.part.stored,
-        caveats=list(_caveats(first, asked, errors, picked_from)),
+        caveats=list(_caveats(first, asked, errors)),
         every_flaw_counts=is_graded_whole(first.played.facts.stakes),
         tries=tries,
         constant=first.played.constant,
@@ -52,6 +51,7 @@ def judge_automation(
 def _describe(test: Test) -> AutomationPolicy:
     return AutomationPolicy(
         **figures_of([test.played], test.tries),
+        asks=test.plan.asks,
         agreeing=test.plan.agreeing,
         confidence=test.plan.confidence,
         description=_in_words(test),
@@ -85,7 +85,7 @@ def _verdict(test: Test, policy: AutomationPolicy) -> str:
     seen = f"In {fine_percent(policy.share)} of cases {where}."
     seen += f" {wording.errors_seen(policy)}" if policy.automated else ""
     if test.contrary:
-        return f"{seen} {wording.what_contradicts(test)}"
+        return f"{seen} {wording.what_stands_against(test)}"
     match test.result:
         case "shown":
             return (
@@ -93,7 +93,7 @@ def _verdict(test: Test, policy: AutomationPolicy) -> str:
                 f"{bound}, with 95% confidence: those where {where}. {wording.errors_seen(policy)}"
             )
         case "incomplete" if played.cases:
-            return f"{wording.why_barred(test)} {seen}"
+            return f"No bound is shown on part of a run: {wording.why_barred(test)} {seen}"
         case "nothing_to_automate":
             failings = ["made a referral"] * (not is_graded_whole(stakes))
             failings += ["disagreed with itself"] * (test.plan.asks > 1)
@@ -115,10 +115,10 @@ def _verdict(test: Test, policy: AutomationPolicy) -> str:
                 f"There are too few {cases} to show an error bound of {bound}. "
                 f"{seen} At these rates it would take about {count(test.cases_needed or 0, 'case')} in all."
             )
-    return wording.why_barred(test)
+    return f"No bound is shown. {wording.why_barred(test)}"
 
 
-def _caveats(test: Test, asked: Asked, errors: Errors, picked_from: int) -> Iterator[str]:
+def _caveats(test: Test, asked: Asked, errors: Errors) -> Iterator[str]:
     general, *particular = wording.caveats_of(test.played, errors)
     yield general
     if test.played.most_trials > 1:
@@ -128,9 +128,5 @@ def _caveats(test: Test, asked: Asked, errors: Errors, picked_from: int) -> Iter
             "Each case was played once. With repeats, a person could also take the cases on which the "
             "model disagrees with itself."
         )
-    if test.tries > 1:
-        tried = [count(picked_from, "model")] * (picked_from > 1)
-        tried += [f"{asked.repeats_tried} numbers of repeats"] * (asked.repeats_tried > 1)
-        tried += ["thresholds of confidence"] * asked.states_confidence
-        yield f"The bound allows for the {listed(tried)} that were tried on these cases."
+    yield from wording.allowance(test.tries)
     yield from particular

@@ -12,7 +12,7 @@ from msgspec.structs import asdict, replace
 from caseboard import formats
 from caseboard.formats import count, dollars, exact_percent, fine_percent
 from caseboard.results.setups import wording
-from caseboard.results.setups.plans import Asked, Series, count_tries, of_one, of_two, plan_of
+from caseboard.results.setups.plans import Asked, Series, of_one, of_two, plan_of
 from caseboard.results.setups.testing import GRAVEST_FIRST, Ground, Played, Test, figures_of
 from caseboard.schemas.probes import findings_of
 from caseboard.schemas.setups import (
@@ -28,6 +28,8 @@ from caseboard.views.caveats import supplied_answers
 from caseboard.views.wording import listed
 
 MOST_PROMISING = 3
+_FAR_OFF = 20
+"""A cheaper set-up that needs so many times the cases in hand is listed, but is not advised."""
 _BARRED = ("incomplete", "served_model_changed")
 _HOPEFUL = ("shown", "too_few_cases")
 
@@ -44,45 +46,41 @@ class HeldOut(Struct, frozen=True):
     evaluations: int
 
 
-class _Weighed(Struct, frozen=True):
-    set_up: SetUp
-    reason: str
-    """What stands against it besides its own figures."""
-
-
 def choose(
     grounds: Sequence[Ground],
     asked: Sequence[Asked],
     question: Question,
-    picked_from: int = 1,
+    tries: int = 1,
     held_out: HeldOut | None = None,
 ) -> Choice:
     """A set-up must pass on every ground, of which there is one for each task."""
     left_out, prices, caveats = {}, {}, dict[str, None]()
     for each in asked:
-        tests = [Test(ground, _alone(each.model), question.max_error, 1) for ground in grounds]
+        tests = [Test(ground, of_one(each)[0][0], question.max_error, 1) for ground in grounds]
         if barred := next((test for test in tests if test.result in _BARRED), None):
             left_out[each.model] = barred
             continue
-        prices[each.model] = fmean(test.played.cost_usd for test in tests)
+        prices[each.model] = fmean(test.played.cost_usd / test.plan.asks for test in tests)
         caveats |= dict.fromkeys(said for test in tests for said in _caveats(test.played, each, question))
     reasons = {model: wording.why_barred(test) for model, test in left_out.items()}
     if not (usable := [each for each in asked if each.model in prices]):
         return _without_models(left_out, reasons)
     usable.sort(key=lambda each: (np.nan_to_num(prices[each.model], nan=math.inf), each.model))
-    alone, together = [series for each in usable for series in of_one(each)], of_two(usable)
-    tries = count_tries(usable, len(alone), len(together), picked_from)
-    weighed = [each for series in (*alone, *together) for each in _weigh(grounds, series, question, tries)]
-    if confirmed := held_out and _confirm(weighed, held_out, question):
-        weighed, tries = confirmed
-    weighed.sort(key=lambda each: _cheapest_first(each.set_up))
-    set_ups = [_with_cost_of_more(each.set_up, prices) for each in weighed]
+    plans = [*(series for each in usable for series in of_one(each)), *of_two(usable)]
+    set_ups = [each for series in plans for each in _weigh(grounds, series, question, tries)]
+    if confirmed := held_out and _confirm(set_ups, held_out, question):
+        set_ups, tries = confirmed
+    set_ups = sorted((_with_cost_of_more(each, prices) for each in set_ups), key=_cheapest_first)
     chosen = next((each for each in set_ups if each.result == "shown"), None)
     promising = _promising(set_ups, chosen)
     best = chosen or next(iter(promising), None) or min(set_ups, key=_nearest_first)
+    verdict, *details = _verdict(
+        best, promising, question, has_skipped=any(each.results.facts.skipped_cases for each in grounds)
+    )
     return Choice(
         result=best.result,
-        verdict=" ".join(_verdict(best, weighed[set_ups.index(best)].reason, promising, question)),
+        verdict=verdict,
+        details=" ".join(details),
         chosen=chosen,
         promising=promising,
         set_ups=set_ups,
@@ -96,13 +94,10 @@ def choose(
         caveats=[
             *(each for each in caveats if each not in (wording.GENERATED, wording.NARROWED)),
             *_allowance(set_ups, tries),
+            *["A set-up must pass on each task. Its upper bound is that of its worst."] * (len(grounds) > 1),
             "Nothing here measures the errors of the people who take the other cases.",
         ],
     )
-
-
-def _alone(model: str) -> Arrangement:
-    return Arrangement(kind="single", models=(model,))
 
 
 def _without_models(left_out: Mapping[str, Test], reasons: dict[str, str]) -> Choice:
@@ -116,7 +111,7 @@ def _without_models(left_out: Mapping[str, Test], reasons: dict[str, str]) -> Ch
 
 def _weigh(
     grounds: Sequence[Ground], series: Series, question: Question, tries: int, *, held_out: bool = False
-) -> Iterator[_Weighed]:
+) -> Iterator[SetUp]:
     tested = [[Test(ground, plan, question.max_error, tries) for ground in grounds] for plan in series]
     for stricter, looser in pairwise(tested):
         for one, other in zip(stricter, looser, strict=True):
@@ -129,12 +124,13 @@ def _weigh(
         figures, calls = figures_of(played, tries), COSTED_CASES * fmean(each.cost_usd for each in played)
         people = COSTED_CASES * (1 - figures["share"]) * question.person_cost_usd
         more = sum(test.cases_needed - test.played.cases for test in tests if test.cases_needed)
-        set_up = SetUp(
+        yield SetUp(
             **asdict(plan),
             **figures,
             name=wording.name_of(plan),
             rule=wording.rule_of(plan, [each.facts.stakes for each in played], question.errors),
             result=worst.result,
+            note=wording.what_stands_against(worst),
             held_out=held_out,
             cases=sum(each.cases for each in played),
             calls_usd=None if math.isnan(calls) else round(calls, 4),
@@ -142,25 +138,18 @@ def _weigh(
             cost_usd=None if math.isnan(calls) else round(calls + people, 4),
             more_cases=max(1, more) if worst.result == "too_few_cases" else None,
         )
-        yield _Weighed(set_up, _reason(worst))
-
-
-def _reason(test: Test) -> str:
-    if test.result == "no_better_than_constant" and test.played.constant:
-        return f"{wording.constant_reply(test.played)}, and it is not shown to do better."
-    return wording.what_contradicts(test)
 
 
 def _confirm(
-    weighed: Sequence[_Weighed], held_out: HeldOut, question: Question
-) -> tuple[list[_Weighed], int] | None:
+    weighed: Sequence[SetUp], held_out: HeldOut, question: Question
+) -> tuple[list[SetUp], int] | None:
     """Tests on the held-out cases those set-ups that the working cases single out, and lets no other pass.
 
     The working cases do the picking, so the bound need allow only for the few that they pick.
     """
     ground, finalists = held_out.ground, dict[str, Arrangement]()
     safest = math.inf
-    for each in sorted((each.set_up for each in weighed), key=_cheapest_first):
+    for each in sorted(weighed, key=_cheapest_first):
         plan = plan_of(each)
         is_hopeful = each.result in _HOPEFUL and each.error_bound < safest
         if is_hopeful and Test(ground, plan, question.max_error, 1).result not in _BARRED:
@@ -169,23 +158,28 @@ def _confirm(
         return None
     others = held_out.models_tried - len({model for plan in finalists.values() for model in plan.models})
     tries = max(len(finalists) + others, held_out.evaluations)
-    confirmed: list[_Weighed] = []
-    for one in weighed:
-        if final := finalists.get(one.set_up.name):
+    confirmed: list[SetUp] = []
+    for each in weighed:
+        if final := finalists.get(each.name):
             confirmed += _weigh([ground], [final], question, tries, held_out=True)
-        elif one.set_up.result in _HOPEFUL:
-            confirmed.append(
-                replace(one, set_up=replace(one.set_up, result="not_confirmed", more_cases=None))
-            )
         else:
-            confirmed.append(one)
+            is_hopeful = each.result in _HOPEFUL
+            confirmed.append(replace(each, result="not_confirmed", more_cases=None) if is_hopeful else each)
     return confirmed, tries
 
 
 def _cheapest_first(set_up: SetUp) -> tuple[float, ...]:
-    """One whose calls have no price comes last, since it is not known to be cheap. Ties go to the simpler."""
+    """One with no price comes last, since it is not known to be cheap. Ties go to the more exact."""
     cost = set_up.people_usd if set_up.cost_usd is None else set_up.cost_usd
-    return set_up.cost_usd is None, cost, len(set_up.models), set_up.asks, set_up.confidence or 0
+    return (
+        set_up.cost_usd is None,
+        cost,
+        set_up.errors,
+        set_up.other_flaws,
+        len(set_up.models),
+        set_up.asks,
+        set_up.confidence or 0,
+    )
 
 
 def _nearest_first(set_up: SetUp) -> tuple[bool, bool, float]:
@@ -215,10 +209,13 @@ def cost_in_words(set_up: SetUp) -> str:
     return f"{dollars(set_up.cost_usd)} for {COSTED_CASES:,} cases"
 
 
-def _verdict(best: SetUp, reason: str, promising: Sequence[SetUp], question: Question) -> Iterator[str]:
+def _verdict(
+    best: SetUp, promising: Sequence[SetUp], question: Question, *, has_skipped: bool
+) -> Iterator[str]:
     bound = f"an error bound of {exact_percent(question.max_error)}"
     cases = count(best.cases, "held-out case" if best.held_out else "case")
-    seen = f"{fine_percent(best.share)} of {cases} needed no person."
+    cases += ", and counting those that the upload skipped" * has_skipped
+    seen = f"In a test on {cases}, {fine_percent(best.share)} needed no person."
     seen += f" {wording.errors_seen(best)}" if best.automated else ""
     if best.result == "shown":
         yield f"The cheapest set-up that is shown to keep to {bound}, with 95% confidence: {best.name}."
@@ -229,20 +226,23 @@ def _verdict(best: SetUp, reason: str, promising: Sequence[SetUp], question: Que
         if (people := COSTED_CASES * question.person_cost_usd) < (best.cost_usd or 0):
             yield f"People alone would cost less: {dollars(people)}."
     else:
-        yield f"No set-up is shown to keep to {bound}. The nearest is {best.name}: {seen}"
-        yield from filter(None, [reason])
+        yield f"No set-up is shown to keep to {bound}."
+        yield f"The nearest is {best.name}. {seen}"
+        yield from filter(None, [best.note])
     for each in promising[:1]:
+        if each != best and (each.more_cases or 0) > _FAR_OFF * each.cases:
+            break
         more = count(each.more_cases or 0, "more held-out case" if each.held_out else "more case")
         calls = "" if each.more_cases_usd is None else f", for about {dollars(each.more_cases_usd)} in calls"
         which = "it" if each == best else f"a cheaper one, at {cost_in_words(each)}"
         yield f"At these rates about {more} would prove {which}{calls}."
-    if best.result == "too_many_errors":
+    if best.result == "too_many_errors" and not best.note:
         yield "At these rates more cases would not help."
 
 
 def _caveats(played: Played, asked: Asked, question: Question) -> Iterator[str]:
     yield from wording.caveats_of(played, question.errors)
-    if played.most_trials > asked.repeats:
+    if played.most_trials > 1:
         yield wording.EVERY_RUN
 
 
@@ -252,8 +252,8 @@ def _allowance(set_ups: Sequence[SetUp], tries: int) -> Iterator[str]:
             f"The working cases picked {count(finalists, 'set-up')}, and only the held-out cases can prove "
             f"one. The bound allows for {'one try' if tries == 1 else f'{tries:,} tries'} on those."
         )
-    elif tries > 1:
-        yield f"The bound allows for {tries:,} tries on these cases, among which one might pass by luck."
+    else:
+        yield from wording.allowance(tries)
 
 
 def _warnings(
@@ -266,6 +266,11 @@ def _warnings(
             yield f"The bound does not cover what probes found in {model}: {found}."
         if side and side.supplied:
             yield supplied_answers(model)
+    if chosen and chosen.other_flaws:
+        yield (
+            f"Besides its errors, {formats.tally(chosen.other_flaws)} of the {formats.tally(chosen.automated)} "
+            "automated cases had a lesser flaw, such as a misread value that changed no decision or amount."
+        )
     if chosen and held_out and not chosen.held_out:
         yield "This is not confirmed on the held-out cases. A prompt that was tuned on these will do worse."
     cheaper = set_ups[: set_ups.index(chosen)] if chosen else set_ups
@@ -277,5 +282,5 @@ def _warnings(
     if unpriced := [each.models[0] for each in set_ups if each.kind == "single" and each.calls_usd is None]:
         yield (
             f"No price is known for {listed(unpriced)}. A set-up with such a model is chosen only if no "
-            "other passes, though it may be cheaper. Give the model a price, which may be 0."
+            "other passes, though it may be cheaper. Give it a price, or each supplied answer a cost."
         )

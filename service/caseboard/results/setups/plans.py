@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from itertools import combinations
-from math import ceil, comb
 from typing import TypeAlias
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from caseboard.results.evidence.scope import Tried
 from caseboard.schemas.setups import Arrangement, SetUp
 from caseboard.tasks.confidence import THRESHOLDS
 
@@ -18,8 +18,6 @@ Series: TypeAlias = list[Arrangement]
 class Asked(Struct, frozen=True):
     model: str
     repeats: int = 1
-    repeats_tried: int = 1
-    """How many different numbers of repeats it was evaluated with."""
     states_confidence: bool = False
 
 
@@ -27,22 +25,22 @@ def plan_of(set_up: SetUp) -> Arrangement:
     return Arrangement(**{name: getattr(set_up, name) for name in Arrangement.__struct_fields__})
 
 
-def as_evaluated(asked: Asked) -> list[Series]:
-    """Lists one model's set-ups for the largest share: its repeats, and each threshold of its confidence."""
+def of_one(asked: Asked) -> list[Series]:
+    """Lists one model's set-ups: a series of its repeats, and then each threshold of its confidence."""
     alone, repeats = Arrangement(kind="single", models=(asked.model,)), asked.repeats
     # Only a majority is sure to be the one commonest answer.
-    majorities = [
-        replace(alone, kind="repeats", asks=repeats, agreeing=agreeing)
-        for agreeing in range(repeats, repeats // 2, -1)
+    votes = [
+        (repeats, repeats),
+        (2, 2),
+        *((repeats, agreeing) for agreeing in range(repeats, repeats // 2, -1)),
+    ]
+    repeated = [
+        replace(alone, kind="repeats", asks=asks, agreeing=agreeing)
+        for asks, agreeing in dict.fromkeys(votes)
+        if repeats > 1
     ]
     sure = [[replace(alone, kind="confidence", confidence=each)] for each in _thresholds(asked)]
-    return [majorities if repeats > 1 else [alone], *sure]
-
-
-def of_one(asked: Asked) -> list[Series]:
-    """Adds the set-ups that ask less often, and so cost less."""
-    cheaper = [as_evaluated(replace(asked, repeats=asks))[0] for asks in (1, 2) if asks < asked.repeats]
-    return [*cheaper, *as_evaluated(asked)]
+    return [[*repeated, alone], *sure]
 
 
 def of_two(cheapest_first: Sequence[Asked]) -> list[Series]:
@@ -55,12 +53,17 @@ def of_two(cheapest_first: Sequence[Asked]) -> list[Series]:
     return [[each] for each in found]
 
 
-def count_tries(models: Sequence[Asked], alone: int, together: int, picked_from: int) -> int:
-    """Adds what was tried and is not weighed: other numbers of repeats, and the set-ups of other models."""
-    weighed, tried = len(models), max(picked_from, len(models))
-    alone += sum(each.repeats_tried - 1 for each in models)
-    pairs = together * comb(tried, 2) / comb(weighed, 2) if together else 0
-    return ceil(round(alone * tried / weighed + pairs, 6))
+def count_tries(tried: Sequence[Tried], *, asks_confidence: bool = False) -> int:
+    """Counts the series of every model that was tried, so that naming only the winners buys nothing.
+
+    Each further number of repeats is a series too. A new price could put either model of a pair first.
+    """
+    models = [
+        Asked("", max(each.repeats, default=1), asks_confidence or each.names_confidence) for each in tried
+    ]
+    alone = sum(len(of_one(model)) + len(each.repeats[1:]) for model, each in zip(models, tried, strict=True))
+    as_first = sorted(len(of_two([each, each])) for each in models)
+    return max(1, alone + sum(partners * series for partners, series in enumerate(as_first)))
 
 
 def _thresholds(asked: Asked) -> Sequence[float]:

@@ -6,24 +6,28 @@ from uuid import UUID
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
-from sqlalchemy import select
 
 from caseboard.errors import Invalid
 from caseboard.results.analysis.answering import analyse
 from caseboard.results.analysis.decisions import require_plain_cases
-from caseboard.results.evidence.elsewhere import OtherSide, across_holdout, with_other_cases
+from caseboard.results.evidence.elsewhere import (
+    OtherSide,
+    across_holdout,
+    in_other_versions,
+    with_other_cases,
+)
 from caseboard.results.evidence.reading import Evidence, read_evidence
+from caseboard.results.evidence.scope import evaluated_repeats
 from caseboard.results.evidence.selection import Selection
 from caseboard.results.setups.automation import judge_automation
 from caseboard.results.setups.choosing import HeldOut, Question, choose
-from caseboard.results.setups.plans import Asked
+from caseboard.results.setups.plans import Asked, count_tries
 from caseboard.results.setups.stored import read_results
 from caseboard.results.setups.testing import Ground
 from caseboard.schemas.analysis import Side
 from caseboard.schemas.setups import MOST_PERSON_COST_USD, AutomationReport, Errors, Recommendation
 from caseboard.store.database import Database, TenantTransaction, Transaction
 from caseboard.store.tables.evaluations import evaluations, runs
-from caseboard.store.tables.suites import suites
 from caseboard.suites.parts import SuitePart
 from caseboard.suites.terms import Terms
 
@@ -52,6 +56,7 @@ async def read_automation(
     _check(selection, max_error)
     [evidence] = await read_evidence(db, selection)
     tasks = await _read_tasks(db, [evidence], [part for part, _ in evidence.graded_parts], terms, errors)
+    tries = 1 if evidence.subject.scope.provider == "baseline" else _tries(selection, terms)
     return lambda: AutomationReport(
         **asdict(evidence.side),
         suite=selection.suite,
@@ -59,9 +64,7 @@ async def read_automation(
         max_error=max_error,
         errors=errors,
         tasks={
-            task_id: judge_automation(
-                task.ground, task.asked[0], max_error, errors, evidence.side.picked_from
-            )
+            task_id: judge_automation(task.ground, task.asked[0], max_error, errors, tries)
             for task_id, task in tasks().items()
         },
     )
@@ -86,10 +89,15 @@ async def read_recommendation(
             [task.ground for task in found],
             [_on_every_task(each) for each in zip(*(task.asked for task in found), strict=True)],
             question,
-            selection.picked_from,
+            _tries(selection, terms),
             _held_out(found[0].ground, held_out) if held_out and held_out.is_sealed else None,
         )
         sides = [task.other_side for task in found if task.other_side and task.other_side.is_sealed]
+        if 0 < len(models) < len(selection.tried):
+            choice.warnings.append(
+                f"This weighs {len(models):,} of the {len(selection.tried):,} models and revisions that have "
+                "results on these cases. Another may be cheaper."
+            )
         return Recommendation(
             **asdict(choice),
             **asdict(question),
@@ -100,6 +108,10 @@ async def read_recommendation(
         )
 
     return work_out
+
+
+def _tries(selection: Selection, terms: Terms) -> int:
+    return count_tries(selection.tried, asks_confidence=any(each.asks_confidence for each in terms.values()))
 
 
 def _check(selection: Selection, max_error: float) -> None:
@@ -126,14 +138,24 @@ async def _read_tasks(
             await read_results(db, models, *asking),
             await read_results(db, widened, *asking) if widened else None,
             await read_results(db, other_side.models, *asking) if other_side else None,
+            {
+                each.suite: await read_results(db, each.models, *asking, each.errors)
+                for each in await in_other_versions(db, models, part)
+            },
             [await _asked(db, each, part) for each in models],
             other_side,
         )
 
     def work_out() -> dict[str, _Task]:
         tasks = {}
-        for task_id, (own, wider, apart, asked, other_side) in found.items():
-            ground = Ground(own(), _sides(models), wider() if wider else None, apart() if apart else None)
+        for task_id, (own, wider, apart, versions, asked, other_side) in found.items():
+            ground = Ground(
+                own(),
+                _sides(models),
+                wider() if wider else None,
+                apart() if apart else None,
+                {suite: read() for suite, read in versions.items()},
+            )
             stated = [
                 replace(each, states_confidence=ground.results.states_confidence(each.model))
                 for each in asked
@@ -150,7 +172,9 @@ def _sides(models: Sequence[Evidence]) -> Mapping[str, Side]:
 
 def _held_out(working: Ground, side: OtherSide) -> HeldOut:
     assert working.apart
-    ground = Ground(working.apart, _sides(side.models), apart=working.wider or working.results)
+    ground = Ground(
+        working.apart, _sides(side.models), apart=working.wider or working.results, versions=working.versions
+    )
     return HeldOut(ground, side.models_tried, side.evaluations)
 
 
@@ -158,19 +182,15 @@ def _on_every_task(asked: Sequence[Asked]) -> Asked:
     return Asked(
         asked[0].model,
         min(each.repeats for each in asked),
-        max(each.repeats_tried for each in asked),
         all(each.states_confidence for each in asked),
     )
 
 
 async def _asked(db: Transaction, evidence: Evidence, part: SuitePart) -> Asked:
-    """Gives the repeats of the evaluation, or else of the latest, and how many numbers of them were tried."""
+    """Takes the repeats of the evaluation, or else of the latest."""
     subject = evidence.subject
-    tried = await db.values(
-        select(evaluations.c.repeats)
-        .select_from(runs.join(evaluations).join(suites, suites.c.id == evaluations.c.suite_id))
-        .where(runs.c.revision_id == subject.scope.revision_id, runs.c.graded > 0)
-        .where(suites.c.parts.contains([{"case_set_id": part.case_set_id}]))
-        .order_by(runs.c.id == subject.latest_run_id, evaluations.c.id)
+    tried = evaluated_repeats(subject.scope.revision_id, [part])
+    latest = await db.first(
+        tried.order_by(runs.c.id != subject.latest_run_id, evaluations.c.id.desc()).limit(1)
     )
-    return Asked(subject.name, tried[-1], len(set(tried))) if tried else Asked(subject.name)
+    return Asked(subject.name, latest.repeats if latest else 1)

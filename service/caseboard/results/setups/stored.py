@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
+from uuid import UUID
 
 import numpy as np
-from sqlalchemy import Text, cast, func, select
+from sqlalchemy import ColumnElement, Text, cast, false, func, literal, select
 from sqlalchemy.dialects.postgresql import JSONB
 
 from caseboard.results.analysis.decisions import is_graded_whole, with_decisions
 from caseboard.results.evidence.reading import Evidence, episodes_of
 from caseboard.results.setups.trials import UNKNOWN_DECISION, Array, Marks, Replies, Results, TaskFacts
 from caseboard.schemas.setups import Errors
-from caseboard.store.database import AnyRow, Transaction
+from caseboard.store.database import AnyRow, Transaction, to_json
 from caseboard.store.tables.episodes import grades
 from caseboard.store.tables.suites import case_sets, datasets
 from caseboard.suites.parts import SuitePart
@@ -19,14 +20,16 @@ from caseboard.suites.terms import TaskTerms
 from caseboard.tasks.counts import HARMLESS
 
 # A grade holds no answers, but two payments are equal when they are equally far from the key, and other
-# answers are taken to agree when they got the same marks. That can only count more errors as automated.
+# answers agree when they got the same marks and, where the task gives one, the same digest of their errors.
 _MARKS = """
     SELECT case_numbers, places, costs, score, solved, due, critical, too_much, too_little,
         answered AND undecided = 0 AS settled,
         wrong_decisions > 0 AS wrong_decision,
-        wrong_decisions + critical + too_much + too_little > 0 OR NOT solved AND (
-            :every_flaw_counts
-            OR :any_error AND (SELECT bool_and(code ~ :harmless) FROM unnest(diagnoses) AS code) IS NOT TRUE
+        NOT is_excused AND (
+            wrong_decisions + critical + too_much + too_little > 0
+            OR NOT solved AND :every_flaw_counts
+            OR NOT solved AND :any_error
+                AND (SELECT bool_and(code ~ :harmless) FROM unnest(diagnoses) AS code) IS NOT TRUE
         ) AS wrong,
         (findings ->> 'confidence')::float8 AS confidence,
         hashtextextended(concat_ws(
@@ -34,18 +37,26 @@ _MARKS = """
             CASE WHEN :pays THEN round(too_much - too_little) + 0 WHEN people = 0 THEN score END
         ), 0) AS outcome,
         CASE WHEN solved OR NOT (:any_error OR :every_flaw_counts) THEN 0
-            ELSE hashtextextended(concat_ws('|', score, findings -> 'counts'), 0) END AS flaws
+            ELSE hashtextextended(concat_ws('|', score, findings -> 'counts', findings -> 'errors_digest'), 0) END AS flaws
     FROM decided
 """
 
 
 async def read_results(
-    db: Transaction, models: Sequence[Evidence], task_id: str, terms: TaskTerms, errors: Errors
+    db: Transaction,
+    models: Sequence[Evidence],
+    task_id: str,
+    terms: TaskTerms,
+    errors: Errors,
+    only: Sequence[UUID] | None = None,
 ) -> Callable[[], Results]:
-    """Takes every run of each model's revision, so that trying again cannot buy a pass."""
+    """Takes every run of each model's revision, so that trying again cannot buy a pass.
+
+    With `only`, no other reply counts as an error.
+    """
     parts = [next(part for part in each.selection.parts if part.task_id == task_id) for each in models]
     rows = {
-        each.subject.name: await _read_marks(db, each, part, terms, errors)
+        each.subject.name: await _read_marks(db, each, part, terms, errors, only)
         for each, part in zip(models, parts, strict=True)
     }
     dataset = await db.first(
@@ -66,14 +77,24 @@ async def read_results(
 
 
 async def _read_marks(
-    db: Transaction, evidence: Evidence, part: SuitePart, terms: TaskTerms, errors: Errors
+    db: Transaction,
+    evidence: Evidence,
+    part: SuitePart,
+    terms: TaskTerms,
+    errors: Errors,
+    only: Sequence[UUID] | None,
 ) -> Sequence[AnyRow]:
     """Gives a row for each different grade, so that Postgres parses its findings once."""
     every, grader_version = evidence.with_every_run, evidence.graders.get(part.case_set_id)
     counted = episodes_of(every, evidence.selection.only(every), [part]).c
     place = func.row_number().over(partition_by=counted.case_number, order_by=counted.id)
+    is_excused = false() if only is None else ~_is_among(func.coalesce(counted.origin_id, counted.id), only)
     episode = (
-        select(*counted["id", "case_number", "cost_microusd"], place.label("place"))
+        select(
+            *counted["id", "case_number", "cost_microusd"],
+            place.label("place"),
+            is_excused.label("is_excused"),
+        )
         .where(counted.grader_version == grader_version)
         .subquery()
     )
@@ -81,6 +102,7 @@ async def _read_marks(
     graded = (
         select(
             *grades.c["score", "solved", "diagnoses"],
+            episode.c.is_excused,
             (grades.c.outcome == "answered").label("answered"),
             cast(findings, JSONB).label("findings"),
             func.array_agg(episode.c.case_number).label("case_numbers"),
@@ -89,7 +111,7 @@ async def _read_marks(
         )
         .join_from(episode, grades, grades.c.episode_id == episode.c.id)
         .where(grades.c.grader_version == grader_version)
-        .group_by(*alike)
+        .group_by(*alike, episode.c.is_excused)
     )
     return await db.rows(
         with_decisions(_MARKS, graded, terms.stakes),
@@ -98,6 +120,12 @@ async def _read_marks(
         any_error=errors == "any",
         harmless=HARMLESS,
     )
+
+
+def _is_among(id_: ColumnElement[UUID], ids: Sequence[UUID]) -> ColumnElement[bool]:
+    """Postgres searches an object's keys by halves, where it might go through a list for every row."""
+    keys = cast(literal(to_json(dict.fromkeys(map(str, ids))), Text), JSONB)
+    return select(keys).scalar_subquery().bool_op("?")(cast(id_, Text))
 
 
 def _as_results(facts: TaskFacts, by_model: Mapping[str, Sequence[AnyRow]]) -> Results:
@@ -125,9 +153,6 @@ def _replies(rows: Sequence[AnyRow], first_mark: int) -> Replies:
 
     numbers, costs = joined("case_numbers", np.int64), joined("costs", float) / 1e6
     marks = first_mark + np.repeat(np.arange(len(rows)), [len(row.places) for row in rows])
-    # A reply that came with no usage is taken to cost what the others do.
-    if (is_priced := np.isfinite(costs)).any():
-        costs[~is_priced] = costs[is_priced].mean()
     order = np.lexsort((joined("places", int), numbers))
     return Replies(numbers[order], marks[order], costs[order])
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -13,7 +13,7 @@ from caseboard.results.setups.trials import UNKNOWN_DECISION, Array, Results
 from caseboard.schemas.analysis import Side
 from caseboard.schemas.served import change_note, drift_note
 from caseboard.schemas.setups import Arrangement, AutomationResult, ConstantReply, DecisionErrors
-from caseboard.stats.error_bounds import cases_to_pass, error_bound
+from caseboard.stats.error_bounds import cases_to_pass, error_bound, exact_interval
 from caseboard.stats.intervals import Clusters, mean_interval
 
 GRAVEST_FIRST: tuple[AutomationResult, ...] = (
@@ -36,6 +36,8 @@ class Ground(Struct, frozen=True):
     """Where the cases are a sample: with the rest that the models have answered."""
     apart: Results | None = None
     """Those on the other side of a holdout."""
+    versions: Mapping[str, Results] = {}
+    """By suite, those on other versions of the data set, with only the errors that this one lacks."""
 
 
 class Seen(NamedTuple):
@@ -43,6 +45,14 @@ class Seen(NamedTuple):
 
     errors: float
     cases: float
+
+
+class _Other(NamedTuple):
+    where: str
+    played: "Played"
+    is_over: bool
+    """Whether they rule a pass out by themselves."""
+    must_pass: list[Seen]
 
 
 class Played:
@@ -63,6 +73,10 @@ class Played:
     @property
     def units(self) -> int:
         return len(np.unique(self._unit))
+
+    @property
+    def effective_cases(self) -> float:
+        return self._effective(self._weight, np.zeros(len(self._weight), bool)).cases
 
     @property
     def cost_usd(self) -> float:
@@ -176,15 +190,21 @@ class Test:
         self.bound = bound_of(self.played.seen, tries)
         self.cases_needed: int | None = None
         """With too few cases: about how many in all would do, if the rates seen hold."""
-        self.contrary: tuple[Literal["wider", "apart"], Played] | None = None
-        """Other results that keep a set-up from passing."""
+        self.contrary: tuple[str, Played] | None = None
+        """Other results that keep a set-up from passing, and where they are."""
+        self.waits_for: Test | None = None
+        """The stricter set-up that had to pass first, and did not."""
         self.result = self._barred() or self._judge()
 
     def fail_with(self, stricter: "Test") -> None:
         """Stopping at the first of a series that fails lets the whole series count as one try."""
         if stricter.result != "shown" and self.result in ("shown", "too_few_cases"):
             needed = stricter.cases_needed and max(stricter.cases_needed, self.cases_needed or 0)
-            self.result, self.cases_needed = stricter.result, needed
+            self.result, self.cases_needed, self.waits_for = (
+                stricter.result,
+                needed,
+                stricter.waits_for or stricter,
+            )
 
     def _barred(self) -> AutomationResult | None:
         sides = [side for model, side in self.ground.sides.items() if model in self.plan.models]
@@ -208,34 +228,37 @@ class Test:
         if not played.seems_to_beat_constant():
             self.cases_needed = None
             return "no_better_than_constant"
-        return self._with_other_results() if self._is_contradicted() else result
-
-    def _is_contradicted(self) -> bool:
-        return any(rate_of(other.seen) >= self.max_error for _, other, _ in self._others)
+        return self._with_other_results() if any(each.is_over for each in self._others) else result
 
     def _with_other_results(self) -> AutomationResult:
-        """Another sample cannot buy a pass, and nor can the other side of a holdout."""
-        for which, other, _ in self._others:
-            if rate_of(other.seen) >= self.max_error:
-                self.contrary, self.cases_needed = (which, other), None
-                return "too_many_errors"
-        for which, other, pooled in self._others:
-            if bound_of(pooled, self.tries) > self.max_error:
-                self.contrary = which, other
-                return self._short_of(pooled)
+        """Another sample cannot buy a pass, and nor can another version or the other side of a holdout."""
+        for other in sorted(self._others, key=lambda each: not each.is_over):
+            if other.is_over or bound_of(other.must_pass, self.tries) > self.max_error:
+                self.contrary, self.cases_needed = (other.where, other.played), None
+                return "too_many_errors" if other.is_over else self._short_of(other.must_pass)
         return "shown"
 
     @cached_property
-    def _others(self) -> list[tuple[Literal["wider", "apart"], Played, list[Seen]]]:
-        """Lists the other results, each with what is seen in them and in these together."""
-        others: list[tuple[Literal["wider", "apart"], Played, list[Seen]]] = []
-        if self.ground.wider:
-            wider = Played(self.ground.wider, self.plan)
-            others.append(("wider", wider, wider.seen))
-        if self.ground.apart and (apart := Played(self.ground.apart, self.plan)).cases:
-            pairs = zip(self.played.seen, apart.seen, strict=True)
-            others.append(("apart", apart, [Seen(a.errors + b.errors, a.cases + b.cases) for a, b in pairs]))
-        return others
+    def _others(self) -> list[_Other]:
+        ground, own, others = self.ground, self.played.seen, []
+        if ground.wider:
+            wider = Played(ground.wider, self.plan)
+            others.append(
+                _Other("that were answered in all", wider, rate_of(wider.seen) >= self.max_error, wider.seen)
+            )
+        if ground.apart:
+            apart = Played(ground.apart, self.plan)
+            both = [
+                Seen(a.errors + b.errors, a.cases + b.cases) for a, b in zip(own, apart.seen, strict=True)
+            ]
+            others.append(_Other("across the holdout", apart, rate_of(apart.seen) >= self.max_error, both))
+        for suite, results in ground.versions.items():
+            # A small first version need not have passed, so its errors are also taken over the cases in hand.
+            other = Played(results, self.plan)
+            is_over = any(each.errors and exact_interval(*each)[0] > self.max_error for each in other.seen)
+            spread = [Seen(b.errors, max(a.cases, b.cases)) for a, b in zip(own, other.seen, strict=True)]
+            others.append(_Other(f"of {suite}", other, is_over, spread))
+        return [each for each in others if each.played.cases]
 
     def _short_of(self, seen: Sequence[Seen]) -> AutomationResult:
         if (needed := cases_to_pass(rate_of(seen), self.max_error, self.tries)) is None:

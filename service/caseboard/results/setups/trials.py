@@ -45,7 +45,7 @@ class Replies(Struct, frozen=True):
     case_number: Array
     mark: Array
     cost_usd: Array
-    """NaN if the model has no price."""
+    """NaN where it is not known."""
 
 
 class Trials(Struct, frozen=True):
@@ -115,12 +115,17 @@ class Results:
         return changed
 
     def _count_votes(self, model: str, asks: int, *, by_outcome: bool = False) -> tuple[Trials, Array]:
-        """Deals each case's replies into trials, less a short one, and finds the commonest answer of each."""
+        """Deals each case's replies into trials, and finds the commonest answer of each.
+
+        Where they do not come out even, a trial begins at each reply and wraps round, so none is left out.
+        """
         replies = self.replies[model]
         cases = np.searchsorted(self.numbers, replies.case_number)
         counts = np.bincount(cases, minlength=len(self.numbers))
-        case, trial = _each_time(counts // asks)
-        asked = (_starts(counts)[case] + trial * asks)[:, None] + np.arange(asks)
+        step = np.where(counts % asks, 1, asks)
+        case, trial = _each_time(counts // step * (counts >= asks))
+        places = (trial * step[case])[:, None] + np.arange(asks)
+        asked = _starts(counts)[case, None] + places % counts[case, None]
         answers = (self.marks.outcome if by_outcome else self.marks.answer)[replies.mark[asked]]
         votes = np.stack([(answers == answers[:, [each]]).sum(axis=1) for each in range(asks)], axis=1)
         mark = replies.mark[asked[np.arange(len(case)), votes.argmax(axis=1)]]

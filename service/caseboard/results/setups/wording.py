@@ -21,6 +21,10 @@ EVERY_RUN = (
     "Every run of a revision on these cases counts, so the figures are averages. The bound must "
     "hold for them all, and for the first alone. If a model has changed, add it under a new name."
 )
+_CONFIDENCE = (
+    "Read a confidence up to 1 as a share, one up to 100 as a percentage, and a word by the model's codes. "
+    "Anything else is too low."
+)
 
 
 def name_of(plan: Arrangement) -> str:
@@ -43,7 +47,9 @@ def rule_of(plan: Arrangement, stakes: Sequence[Stakes], errors: Errors) -> list
     if errors == "any" or all(map(is_graded_whole, stakes)):
         same = "give the same value for every answer, to within the task's tolerance"
     else:
-        compared = ["decision"] * any(map(decides, stakes)) + ["payment"] * any(each.pays for each in stakes)
+        compared = ["decision"] * any(map(decides, stakes)) + ["payment, to the dollar"] * any(
+            each.pays for each in stakes
+        )
         same = f"give the same {listed(compared)}"
     first, second = plan.models[0], plan.models[-1]
     if plan.kind == "agreement":
@@ -58,8 +64,13 @@ def rule_of(plan: Arrangement, stakes: Sequence[Stakes], errors: Errors) -> list
             f"If {agreeing} of the replies {same}, use the first such answer if it {usable}.",
         ]
     else:
-        sure = "" if plan.confidence is None else f", and its confidence is at least {plan.confidence:g}"
+        sure = (
+            ""
+            if plan.confidence is None
+            else f", and its confidence is at least {exact_percent(plan.confidence)}"
+        )
         steps = [f"Ask {first}.", f"Use its answer if it {usable}{sure}."]
+        steps += [_CONFIDENCE] * bool(sure)
     if plan.kind == "cascade":
         steps.append(f"Otherwise ask {second}, and use its answer if it {usable}.")
     return [*steps, "Send every other case to a person."]
@@ -86,26 +97,30 @@ def why_barred(test: Test) -> str:
     cases, answered = test.played.facts.part.count, test.played.cases
     for side in sides:
         if note := change_note(side.served_since, side.served):
-            return f"No bound is shown. {note} Evaluate again, without reuse."
+            return f"{note} Evaluate again, without reuse."
     for side in sides:
         if note := drift_note(side.served):
             lacks = f"The last of them has answered only {answered:,} of {count(cases, 'case')}."
-            return f"No bound is shown. {note} {lacks} Evaluate again, without reuse."
+            return f"{note} {lacks} Evaluate again, without reuse."
     return (
-        f"No bound is shown on part of a run: {cases - answered:,} of {count(cases, 'case')} "
-        f"{'has' if cases - answered == 1 else 'have'} no result, and may be the hard ones."
+        f"{cases - answered:,} of {count(cases, 'case')} {'has' if cases - answered == 1 else 'have'} no "
+        "result, and may be the hard ones. Evaluate again with reuse, which pays only for those."
     )
 
 
-def what_contradicts(test: Test) -> str:
+def what_stands_against(test: Test) -> str:
+    """Says why a set-up does not pass, where its own figures do not show that."""
+    if test.waits_for:
+        return f"A stricter set-up must pass first: {name_of(test.waits_for.plan)}."
+    if test.result == "no_better_than_constant":
+        return f"{constant_reply(test.played)}, and it is not shown to do better."
     if test.contrary is None:
         return ""
-    which, other = test.contrary
-    figures, cases = Automated(**figures_of([other], test.tries)), count(other.cases, "case")
-    where = f"all the {cases} that were answered" if which == "wider" else f"the {cases} across the holdout"
-    settled = f"{formats.tally(figures.automated)} would need no person"
+    where, other = test.contrary
+    figures = Automated(**figures_of([other], test.tries))
     return (
-        f"The bound must also hold with {where}, and is not shown to. There {settled}. {errors_seen(figures)}"
+        f"The bound must also hold with the {count(other.cases, 'case')} {where}, and is not shown to. "
+        f"There {formats.tally(figures.automated)} would need no person. {errors_seen(figures)}"
     )
 
 
@@ -133,4 +148,15 @@ def caveats_of(played: Played, errors: Errors) -> Iterator[str]:
         ungraded = count(facts.ungraded_values, "value")
         yield f"The data set's key lacks {ungraded}. The bound does not cover errors in those."
     if played.units < played.cases:
-        yield f"Copies and near copies count as one, so {played.cases:,} cases count as {played.units:,}."
+        said = f"Copies and near copies count as one, so {played.cases:,} cases count as {played.units:,}."
+        if (worth := round(played.effective_cases)) < 0.8 * played.units:
+            said += f" Some have so many copies that together they show only as much as {worth:,} would."
+        yield said
+
+
+def allowance(tries: int) -> Iterator[str]:
+    if tries > 1:
+        yield (
+            f"The bound allows for {tries:,} tries: the ways to use each model that has results on these "
+            "cases, alone and in pairs. One of so many might pass by luck."
+        )

@@ -1,5 +1,6 @@
 """Marks a reply against its key: a verdict on every value, and what each answer earns."""
 
+import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
@@ -80,6 +81,15 @@ class MarkedTable:
         errors += self.count.cells_missed + self.count.cells_invented
         return ratio(right, right + errors) if right or errors else None
 
+    def blurred_errors(self) -> Iterator[str]:
+        columns = self._table.columns
+        yield from (
+            f"{at} {each.name} {_blurred(each, row.get(each.name))}" for at, each, row, _ in self._errors
+        )
+        yield from map(str, self._missed)
+        for at in self._invented:
+            yield repr([_blurred(each, self._given[at].get(each.name)) for each in columns])
+
     def errors(self) -> Iterator[MarkedValue]:
         name = self._table.name
         for at, column, given, verdict in sorted(self._errors, key=lambda error: error[0]):
@@ -96,6 +106,17 @@ class MarkedTable:
         for at in self._invented:
             row = {column.name: as_given(column, self._given[at]) for column in self._table.columns}
             yield MarkedValue(name, "invented", None, row, row_name(self._table, row, at))
+
+
+def _blurred(answer: Answer, value: Json) -> str:
+    if isinstance(value, list):
+        return repr(sorted(map(str, value)))
+    if answer.kind == "number" and value is not None:
+        number, step = float(str(value).removesuffix("%")), 10 * float(answer.tolerance.within)
+        return str(round(number / step) if step else number)
+    if answer.kind == "text" and value is not None:
+        return "".join(sorted(filter(str.isalnum, value.casefold())))
+    return str(value)
 
 
 def row_name(table: Answer, row: Row, at: int) -> str:
@@ -174,6 +195,16 @@ class Marks:
         for answer in self._book.answers:
             if answer.kind == "table":
                 yield self._tables[answer].count if answer in self._tables else TableCount(answer.name, 0)
+
+    def errors_digest(self) -> int:
+        """Values are blurred first, so that two which a person would call the same seldom differ."""
+        errors: list[str] = []
+        for answer in self.wrong:
+            if table := self._tables.get(answer):
+                errors += table.blurred_errors()
+            else:
+                errors.append(f"{answer.name} {_blurred(answer, self._action[answer.name])}")
+        return zlib.crc32(repr(sorted(errors)).encode())
 
     def values(self) -> Iterator[MarkedValue]:
         for answer in self._book.answers:

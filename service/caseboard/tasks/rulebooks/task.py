@@ -146,6 +146,7 @@ class RulebookTask(ReviewedTask, ProbedTask):
             unknown_ids=tuple(sorted(named.keys() - solution.facts.line_ids)),
             fields=tuple(marks.fields()),
             tables=tuple(marks.tables()),
+            errors_digest=None if solved else marks.errors_digest(),
         )
 
     def grade_no_answer(self, case: Case) -> Grade:

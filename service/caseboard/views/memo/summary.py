@@ -63,10 +63,12 @@ def summarise(contents: MemoContents) -> list[MemoAnswer]:
 def _cheapest(contents: MemoContents) -> Iterator[str]:
     """With one way to use one model, the answer on what can go without a person says it all."""
     if len((found := contents.recommendation).set_ups) > 1:
-        yield found.verdict
+        yield f"{found.verdict} {found.details}"
         yield from found.warnings
-        if not found.chosen and all(task.chosen for task in contents.automation.tasks.values()):
-            yield f"The bound of {contents.lead_name} by itself, below, allows for fewer tries."
+        if any(each.held_out for each in found.set_ups) and all(
+            task.chosen for task in contents.automation.tasks.values()
+        ):
+            yield "That rests on the held-out cases, and the share below on the working ones."
 
 
 def _which(contents: MemoContents) -> Iterator[str]:
@@ -239,8 +241,8 @@ def _price_of_automation(task: TaskAutomation) -> Iterator[str]:
         yield f"Those errors came to {formats.harm(dollars, '_usd')}."
     if policy.critical_errors:
         yield f"Critical errors among them: {formats.critical_errors(policy.critical_errors)}."
-    if task.repeats > 1:
-        yield f"This asks the model {task.repeats} times for each case, at {task.repeats} times the cost."
+    if policy.asks > 1:
+        yield f"This asks the model {policy.asks} times for each case, at {policy.asks} times the cost."
 
 
 def _automated(task: TaskAutomation) -> str:
