@@ -268,8 +268,8 @@ def _warnings(
             yield supplied_answers(model)
     if chosen and chosen.other_flaws:
         yield (
-            f"Besides its errors, {formats.tally(chosen.other_flaws)} of the {formats.tally(chosen.automated)} "
-            "automated cases had a lesser flaw, such as a misread value that changed no decision or amount."
+            f"{formats.tally(chosen.other_flaws)} of the automated cases had a lesser flaw that counts as no "
+            "error, such as a misread value that changed no decision or amount."
         )
     if chosen and held_out and not chosen.held_out:
         yield "This is not confirmed on the held-out cases. A prompt that was tuned on these will do worse."

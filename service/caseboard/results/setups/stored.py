@@ -36,8 +36,9 @@ _MARKS = """
             '|', answered, decisions,
             CASE WHEN :pays THEN round(too_much - too_little) + 0 WHEN people = 0 THEN score END
         ), 0) AS outcome,
-        CASE WHEN solved OR NOT (:any_error OR :every_flaw_counts) THEN 0
-            ELSE hashtextextended(concat_ws('|', score, findings -> 'counts', findings -> 'errors_digest'), 0) END AS flaws
+        CASE WHEN solved OR NOT (:any_error OR :every_flaw_counts) THEN 0 ELSE hashtextextended(
+            concat_ws('|', score, findings -> 'counts', findings -> 'errors_digest'), 0
+        ) END AS flaws
     FROM decided
 """
 

@@ -81,15 +81,6 @@ class MarkedTable:
         errors += self.count.cells_missed + self.count.cells_invented
         return ratio(right, right + errors) if right or errors else None
 
-    def blurred_errors(self) -> Iterator[str]:
-        columns = self._table.columns
-        yield from (
-            f"{at} {each.name} {_blurred(each, row.get(each.name))}" for at, each, row, _ in self._errors
-        )
-        yield from map(str, self._missed)
-        for at in self._invented:
-            yield repr([_blurred(each, self._given[at].get(each.name)) for each in columns])
-
     def errors(self) -> Iterator[MarkedValue]:
         name = self._table.name
         for at, column, given, verdict in sorted(self._errors, key=lambda error: error[0]):
@@ -109,12 +100,18 @@ class MarkedTable:
 
 
 def _blurred(answer: Answer, value: Json) -> str:
-    if isinstance(value, list):
-        return repr(sorted(map(str, value)))
-    if answer.kind == "number" and value is not None:
+    if value is None:
+        return ""
+    if answer.kind == "table":
+        return repr(sorted([_blurred(each, row.get(each.name)) for each in answer.columns] for row in value))
+    if answer.kind in LIST_KINDS:
+        return repr(sorted(value))
+    if answer.kind == "date":
+        return str(value)[2:]
+    if answer.kind == "number":
         number, step = float(str(value).removesuffix("%")), 10 * float(answer.tolerance.within)
         return str(round(number / step) if step else number)
-    if answer.kind == "text" and value is not None:
+    if answer.kind == "text":
         return "".join(sorted(filter(str.isalnum, value.casefold())))
     return str(value)
 
@@ -198,13 +195,8 @@ class Marks:
 
     def errors_digest(self) -> int:
         """Values are blurred first, so that two which a person would call the same seldom differ."""
-        errors: list[str] = []
-        for answer in self.wrong:
-            if table := self._tables.get(answer):
-                errors += table.blurred_errors()
-            else:
-                errors.append(f"{answer.name} {_blurred(answer, self._action[answer.name])}")
-        return zlib.crc32(repr(sorted(errors)).encode())
+        given = [(answer.name, _blurred(answer, self._action[answer.name])) for answer in self.wrong]
+        return zlib.crc32(repr(given).encode())
 
     def values(self) -> Iterator[MarkedValue]:
         for answer in self._book.answers:
