@@ -27,6 +27,7 @@ RECORDED_FIELDS = frozenset(
     require max_error errors max_cost_usd monthly_budget_usd max_queued_episodes max_concurrent_calls
     max_concurrency requests_per_minute tokens_per_minute timeout_seconds price identity
     evaluation format inputs items page case_details skip_bad_rows holdout group kept_days
+    reference checks replace from_month to_month
     """.split()  # noqa: SIM905
 )
 WITHHELD = "(not recorded)"

@@ -40,6 +40,7 @@ _COMMANDS = {
         ("report", "report:report", "Show where a model goes wrong, and why."),
         ("history", "history:history", "Show a model's scores on a suite over time."),
         ("findings", "findings:findings", "Show what a probe found."),
+        ("monitor", "monitors:app", "Watch a live system's error rate, month by month, from its logs."),
         ("gate", "gate:gate", "Fail a CI job if a model breaks a limit, or is worse than a baseline."),
         ("review", "review:review", "Rule on the values of a data set's key that are in doubt."),
         ("memo", "memos:app", "Write the evidence on a model as one file for a risk committee."),
@@ -60,7 +61,7 @@ _COMMANDS = {
     "Share": [
         ("public-suites", "public_suites:app", "Publish suites for others to enter, and read their boards."),
         ("approved-endpoints", "approved_endpoints:app", "The endpoints whose entries are verified."),
-        ("webhooks", "webhooks:app", "Be called when an evaluation ends or pauses."),
+        ("webhooks", "webhooks:app", "Be called when an evaluation ends or pauses, or on an alarm."),
     ],
     "Run the service": [
         ("up", "operating:up", "Run the whole service on this machine."),

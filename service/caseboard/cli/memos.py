@@ -27,7 +27,7 @@ app = App(name="memo", help="Write the evidence on a model as one file for a ris
 File = Annotated[Path, Parameter(alias="-o", metavar="FILE", help="The HTML file to write.")]
 InEvaluation = Annotated[str | None, Parameter(metavar="ID")]
 Words = Annotated[str | None, Parameter(metavar="TEXT")]
-_DEFAULT_FILE = Path("memo.html")
+DEFAULT_FILE = Path("memo.html")
 
 
 @app.default
@@ -35,7 +35,7 @@ _DEFAULT_FILE = Path("memo.html")
 def write(
     *,
     evaluation: InEvaluation = None,
-    output: File = _DEFAULT_FILE,
+    output: File = DEFAULT_FILE,
     model: Annotated[str | None, Parameter(alias="-m", metavar="NAME")] = None,
     title: Words = None,
     criteria: CriteriaOptions = NO_CRITERIA,
@@ -69,7 +69,7 @@ def write(
         Show a few failed cases, with their ids and facts.
     """
     added = criteria.as_request()
-    _check_suffix(output)
+    check_suffix(output)
     with connect() as client:
         chosen = find_evaluation(client, evaluation) if evaluation else _latest_plain_evaluation(client)
         memo = client.memos.create(
@@ -83,11 +83,15 @@ def write(
             monitoring=monitoring,
             **added,
         )
-        try:
-            _save(client, memo, output)
-        except Invalid:
-            print_hint("The memo is stored. Save it elsewhere", "memo", "get", memo.id, "-o", "FILE")
-            raise
+        save_new(client, memo, output)
+
+
+def save_new(client: Client, memo: Memo, output: Path) -> None:
+    try:
+        _save(client, memo, output)
+    except Invalid:
+        print_hint("The memo is stored. Save it elsewhere", "memo", "get", memo.id, "-o", "FILE")
+        raise
 
 
 @app.command(name="list")
@@ -106,7 +110,7 @@ def list_memos(*, evaluation: InEvaluation = None) -> None:
                     formats.moment(m.created_at),
                     m.written_by or formats.UNKNOWN,
                     m.title,
-                    m.verdict.headline if m.verdict else formats.UNKNOWN,
+                    m.headline or formats.UNKNOWN,
                     m.signed_off_by or formats.UNKNOWN,
                 ]
                 for m in memos
@@ -115,9 +119,9 @@ def list_memos(*, evaluation: InEvaluation = None) -> None:
 
 
 @app.command
-def get(id: UUID, /, *, output: File = _DEFAULT_FILE) -> None:
+def get(id: UUID, /, *, output: File = DEFAULT_FILE) -> None:
     """Save a stored memo again, exactly as it was written."""
-    _check_suffix(output)
+    check_suffix(output)
     with connect() as client:
         _save(client, client.memos.get(id), output)
 
@@ -140,7 +144,7 @@ def delete(id: UUID, /, *, yes: Flag = False) -> None:
         err.print("Deleted.")
 
 
-def _check_suffix(output: Path) -> None:
+def check_suffix(output: Path) -> None:
     if output.suffix.lower() in (".pdf", ".doc", ".docx"):
         raise Invalid("A memo is an HTML file. Name a .html file, and for a PDF print it from a browser.")
 

@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from string import ascii_lowercase
 from typing import Annotated
@@ -59,11 +60,20 @@ def review(
         else:
             print_view(f"Review of {queue.dataset}", review_view(queue, most_items=0))
             with tempfile.TemporaryDirectory(prefix="caseboard-review-") as folder:
-                _Sitting(client, name, reviewer, Path(folder)).run()
+                Sitting(client, name, reviewer, client.reviews.rule, Path(folder)).run()
 
 
-class _Sitting:
-    def __init__(self, client: Client, name: str, reviewer: str | None, folder: Path) -> None:
+class Sitting:
+    def __init__(
+        self,
+        client: Client,
+        name: str,
+        reviewer: str | None,
+        store: Callable[..., object],
+        folder: Path = Path(),
+    ) -> None:
+        """`store` sends a ruling. A case's documents, if it has any, are saved in `folder`."""
+        self._store = store
         self._client, self._name, self._reviewer, self._folder = client, name, reviewer, folder
         self._last_reason = ""
 
@@ -71,13 +81,16 @@ class _Sitting:
         sitting, after = uuid4().hex, None
         try:
             while case := self._client.reviews.next(self._name, reviewer=sitting, after=after):
-                self._show(case)
-                self._ask(case)
+                self.take(case)
                 after = case.item.id
             err.print("\nEvery value has a ruling.")
         except (EOFError, KeyboardInterrupt):
             err.print("\nYour rulings are stored.")
         print_hint("Apply them, and rescore", "datasets", "correct", self._name)
+
+    def take(self, case: ReviewCase) -> None:
+        self._show(case)
+        self._ask(case)
 
     def _show(self, case: ReviewCase) -> None:
         item = case.item
@@ -125,7 +138,7 @@ class _Sitting:
         again = f" (Enter for: {self._last_reason})" if self._last_reason else ""
         self._last_reason = reason = err.input(f"Why{again}? ").strip() or self._last_reason
         try:
-            self._client.reviews.rule(self._name, case.item.id, value, reason=reason, reviewer=self._reviewer)
+            self._store(self._name, case.item.id, value, reason=reason, reviewer=self._reviewer)
         except Invalid as error:
             err.print(error.message, style="red")
             return False

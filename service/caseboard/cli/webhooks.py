@@ -9,7 +9,7 @@ from caseboard.cli.terminal import err, out, print_table, printed_json
 from caseboard.client import Delivery, WebhookWithSecret
 from caseboard.schemas.webhooks import EVENTS, Event
 
-app = App(name="webhooks", help="Have your server called when an evaluation ends or pauses.")
+app = App(name="webhooks", help="Have your server called when an evaluation ends or pauses, or on an alarm.")
 
 
 @app.default

@@ -25,6 +25,7 @@ from caseboard.schemas.history import History
 from caseboard.schemas.leaderboards import Entry, Leaderboard
 from caseboard.schemas.memos import Memo
 from caseboard.schemas.models import Model, ModelCheck
+from caseboard.schemas.monitors import AddedLog, Monitor
 from caseboard.schemas.probes import ProbeFindings
 from caseboard.schemas.regrades import Regrade
 from caseboard.schemas.reviews import (
@@ -62,6 +63,7 @@ from caseboard.tasks.answer_maps import AnswerSource, ColumnSource
 from caseboard.tasks.own_prompts import FilePart, ImagePart, OwnPrompt, PromptMessage, TextPart
 
 __all__ = [
+    "AddedLog",
     "AnswerSource",
     "ApprovedEndpoint",
     "AsyncClient",
@@ -102,6 +104,7 @@ __all__ = [
     "Memo",
     "Model",
     "ModelCheck",
+    "Monitor",
     "NewVersion",
     "NotFound",
     "OwnPrompt",

@@ -15,6 +15,7 @@ from caseboard.client.exports import Exports
 from caseboard.client.location import locate
 from caseboard.client.memos import Memos
 from caseboard.client.models import Models
+from caseboard.client.monitors import Monitors
 from caseboard.client.playing import Playing, check_agent
 from caseboard.client.resource import Resource, Transport, call, stream
 from caseboard.client.reviews import Reviews
@@ -66,6 +67,7 @@ class Calls(Resource[Transport]):
         self.group_roles = GroupRoles[Transport](api)
         self.models = Models[Transport](api)
         self.memos = Memos[Transport](api)
+        self.monitors = Monitors[Transport](api)
         self.regrades = Regrades[Transport](api)
         self.public_suites = PublicSuites[Transport](api)
         self.reviews = Reviews[Transport](api)

@@ -15,23 +15,19 @@ from typing import IO
 import msgspec
 from msgspec import Struct
 
-from caseboard.datasets import column_checks
-from caseboard.datasets.binding import GROUP, RECORDED, Target
-from caseboard.datasets.drafts import Draft
-from caseboard.datasets.entries import EntryReader, ReadCase
-from caseboard.datasets.mapping import Mapping, read_mapping
+from caseboard.datasets.binding import RECORDED, Target
+from caseboard.datasets.case_reader import CaseReader
+from caseboard.datasets.entries import ReadCase
+from caseboard.datasets.mapping import Mapping, read_mapping, refuse_log_keys
 from caseboard.datasets.photo_collector import PhotoCollector
 from caseboard.datasets.photos import Photo
-from caseboard.datasets.row_lists import JoinedList, RowList, open_lists, with_usual_lists
+from caseboard.datasets.row_lists import JoinedList, RowList, with_usual_lists
 from caseboard.datasets.sides import EarlierSides, Sides
-from caseboard.datasets.skipping import Skipping
-from caseboard.datasets.targets import choose_key, columns_for, table_task, targets_of
+from caseboard.datasets.targets import choose_key, table_task, targets_of
 from caseboard.errors import Invalid
 from caseboard.files.bundles import Bundle
-from caseboard.files.problems import quote
 from caseboard.files.records import Source
 from caseboard.files.spool import write_steadily
-from caseboard.files.uploads import Upload
 from caseboard.schemas.datasets import AnswerKey, CasePreview, Disagreement, SkippedCase
 from caseboard.suites.copies import CopyFinder
 from caseboard.suites.parts import Copies
@@ -125,83 +121,33 @@ def read_contents(
     steady = SimpleNamespace(write=partial(write_steadily, output))
     collector = PhotoCollector(lambda photo: pickle.dump(photo, steady), decoding)
     task = table_task(task)
+    refuse_log_keys(given)
     mapping = with_usual_lists(task, given, bundle)
     targets = targets_of(task, mapping, key)
-    columns = columns_for(task, targets, mapping)
-    upload = Upload(bundle, columns[""], mapping.place, [join.place for join in mapping.joins])
-    collector.open(upload)
-    source = upload.source
-    source.skips_hidden_rows = True
-    lists = open_lists(task, mapping, columns, upload, skips=options.skip_bad_rows)
-    reader = EntryReader(task, key, source, lists, collector)
-    skipping = Skipping(source, reader.drafts, enabled=options.skip_bad_rows)
-    groups = [column for name, column in source.columns.items() if name.startswith(GROUP)]
-    for rows in lists.values():
-        rows.read()
-    for record in upload.records():
-        skipping.begin()
-        if draft := reader.read(record):
-            draft.merge(record, groups)
-        skipping.blame(draft)
-    for rows in lists.values():
-        rows.settle(source)
-    sources = [source, *(rows.source for rows in lists.values() if rows.has_rows)]
-    for each in sources:
-        if not task.columns.layout:
-            column_checks.require_optional_columns(targets, each)
-        column_checks.refuse_misspelt_columns(each)
-    # With no record read, its own problem is the cause.
-    if reader.drafts:
-        column_checks.require_records(targets, mapping, sources, is_key=key == "recorded")
-    skipping.check()
+    reader = CaseReader(bundle, task, mapping, targets, key, collector, skip_bad_rows=options.skip_bad_rows)
+    reader.gather()
 
-    names = [column.name.removeprefix(GROUP) for column in groups]
+    source, skipping, names = reader.source, reader.skipping, reader.group_names
     contents = Contents(key=key, mapping=None if given == Mapping() else options.mapping, groups=names)
     contents.share, contents.has_ids = options.share, source.id_column in source.labels
     sides = Sides(task, options.share, options.earlier_sides or EarlierSides(), has_ids=contents.has_ids)
-    writer, spellings = CaseWriter(contents, task, output), _Spellings()
-    for draft in reader.drafts.all():
-        if not skipping.is_spoilt(draft):
-            skipping.begin()
-            draft.fill(source, groups)
-            if reader.drafts.span_rows and (row := source.hidden_ids.get(draft.key.casefold())):
-                cause = (
-                    f"The row is hidden, and other rows of {quote(draft.key)} are not. Unhide or delete it."
-                )
-                source.problems.add(row, None, cause)
-            elif read := reader.finish(draft):
-                origin = Origin(draft.key, draft.row, spellings.groups(draft, names), draft.photos)
-                writer.add(origin, read, held_out=sides.is_held_out(draft.key, read.case))
-            skipping.blame(draft)
-    for rows in lists.values():
-        skipping.begin()
-        for orphan in rows.orphans():
-            skipping.blame(orphan)
-            skipping.begin()
-    for each in sources:
-        each.notation.check(each.problems)
-        column_checks.check_whole_columns(each)
-    if not contents.cases + contents.held_out:
-        skipping.refuse_all()
-    source.problems.raise_if_any()
+    writer = CaseWriter(contents, task, output)
+    for draft, read in reader.cases(reader.entries.make_case):
+        if read:
+            origin = Origin(draft.key, draft.row, reader.groups_of(draft), draft.photos)
+            writer.add(origin, read, held_out=sides.is_held_out(draft.key, read.case))
+    reader.close(is_empty=not contents.cases + contents.held_out)
     if options.share and not (contents.cases and contents.held_out):
         side = "none" if contents.cases else "all"
         message = f"That share holds out {side} of the cases. Upload more cases, or choose another share."
         raise Invalid(message, field="holdout")
 
     writer.close()
-    _describe_reading(contents, source, lists)
-    contents.notes += reader.blanks.notes(_unsourced(targets, source, lists))
+    contents.ignored_columns, contents.notes = reader.describe()
+    contents.notes += reader.entries.blanks.notes(_unsourced(targets, source, reader.lists))
     contents.skipped_count, contents.skipped_causes = skipping.count, dict(skipping.causes.most_common())
     contents.skipped = sorted(skipping.listed, key=lambda case: case.row)
     return contents
-
-
-def _describe_reading(contents: Contents, cases: Source, lists: dict[str, RowList]) -> None:
-    for title, source in [("", cases), *((rows.title, rows.source) for rows in lists.values())]:
-        source.note_left_out(source.totals_rows, "totals row", "A total only adds up other rows.")
-        contents.ignored_columns += [f"{label} of {title}" if title else label for label in source.ignored]
-        contents.notes += [f"In {title}: {note}" if title else note for note in source.notes]
 
 
 def _unsourced(targets: Sequence[Target], cases: Source, lists: dict[str, RowList]) -> list[Target]:
@@ -277,22 +223,6 @@ class CaseWriter:
         contents.copies, contents.held_out_copies = (each.copies for each in self._finders)
         contents.distinct_cases = contents.cases - sum(len(same) - 1 for same in contents.copies)
         contents.constant_score = self._constant.best_score()
-
-
-class _Spellings:
-    """`TX` and `tx` are one group, spelt as it first is."""
-
-    def __init__(self) -> None:
-        self._spellings: dict[tuple[str, str], str] = {}
-
-    def groups(self, draft: Draft, names: Sequence[str]) -> dict[str, str | None]:
-        values = ((name, draft.values.get(GROUP + name)) for name in names)
-        return {name: value and self._spelling(name, value) for name, value in values}
-
-    def _spelling(self, name: str, value: str) -> str:
-        if len(self._spellings) < 10_000:
-            return self._spellings.setdefault((name, value.casefold()), value)
-        return self._spellings.get((name, value.casefold()), value)
 
 
 def _json(value: object) -> str | None:

@@ -5,7 +5,8 @@ earlier date or number means.
 """
 
 from bisect import bisect
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypeAlias, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -27,6 +28,10 @@ from caseboard.tasks.tables import Values
 _NO_RECORD = "The record is the answer key, and this case has none."
 _RECORDS = ("no value", "empty list")
 
+Made = TypeVar("Made")
+Maker: TypeAlias = Callable[[Entry, Draft, dict[str, int]], Made]
+"""Makes something of an entry, given its draft and the row of each line. It may raise `BadCase`."""
+
 
 class ReadCase(Struct):
     case: Case
@@ -45,7 +50,7 @@ class EntryReader:
         key: AnswerKey,
         source: Source,
         lists: Mapping[str, RowList],
-        collector: PhotoCollector,
+        collector: PhotoCollector | None,
     ) -> None:
         self.drafts = Drafts()
         self._task, self._declared, self._key = task, task.columns, key
@@ -166,7 +171,7 @@ class EntryReader:
     def _id(self, record: Record, name: str) -> str | None:
         return record.read([record.source.columns[name]]).get(name)
 
-    def finish(self, draft: Draft) -> ReadCase | None:
+    def finish(self, draft: Draft, make: Maker[Made]) -> Made | None:
         """Makes the case of a draft that has had no problem so far. None if it notes one."""
         source, before = self._source, len(self._source.problems)
         records = [Record(source, member.row, member.cells, member.path) for member in draft.members]
@@ -179,7 +184,7 @@ class EntryReader:
         try:
             if self._keyed_answers and not self._is_fully_keyed(entry, records[0]):
                 return None
-            return self._make(entry, draft, {line.id: record.row for line, record in lines})
+            return make(entry, draft, {line.id: record.row for line, record in lines})
         except BadCase as error:
             record = next((record for line, record in lines if line.id == error.line), records[0])
             known = record.source.columns
@@ -341,10 +346,10 @@ class EntryReader:
 
     def _attach(self, fields: Values, record: Record, draft: Draft) -> None:
         for name in self._attached:
-            if fields.get(name):
+            if self._collector and fields.get(name):
                 fields[name] = self._collector.collect(fields[name], record, name, draft)
 
-    def _make(self, entry: Entry, draft: Draft, rows: dict[str, int]) -> ReadCase:
+    def make_case(self, entry: Entry, draft: Draft, rows: dict[str, int]) -> ReadCase:
         keyed = self._keyed(entry)
         read = ReadCase(self._task.make_case(keyed), self._task.record_of(entry) or None)
         if draft.photos:

@@ -71,11 +71,11 @@ class Received:
 
     async def read(self, task: Task, options: Options) -> Contents:
         """Hold no transaction meanwhile: a large file takes longer than one may stand idle."""
-        contents: Contents = await self._run(ReadCases(PinnedTask.of(task), options))
+        contents: Contents = await self.run(ReadCases(PinnedTask.of(task), options))
         return contents
 
     async def survey(self, mapping: Mapping | None = None) -> list[FileTable]:
-        tables: list[FileTable] = await self._run(Survey(mapping))
+        tables: list[FileTable] = await self.run(Survey(mapping))
         return tables
 
     @asynccontextmanager
@@ -101,7 +101,8 @@ class Received:
                 f"The server cannot hold the upload: {error.strerror}.", code="no_space"
             ) from None
 
-    async def _run(self, work: Work) -> Any:
+    async def run(self, work: Work) -> Any:
+        """Does any work that reads the file, in a thread or in a process of its own."""
         if self._size <= THREAD_BYTES:
             async with _THREADS.take(self._tenant_id):
                 with suppress(_HasAttachments):

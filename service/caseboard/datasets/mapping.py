@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from caseboard.errors import Invalid
 from caseboard.files.encoding import known_encoding
-from caseboard.files.places import Place
+from caseboard.files.places import Place, refuse_mapping
 from caseboard.files.records import KeyedTotals
 from caseboard.paths import path_parts
 from caseboard.tasks.yaml_nodes import Node, Slips, read_yaml
@@ -16,14 +16,15 @@ from caseboard.tasks.yaml_nodes import Node, Slips, read_yaml
 MAX_GROUPS = 20
 PLAIN_DECIMAL = re.compile(r"[-+]?(?:[0-9]{1,40}(?:\.[0-9]{0,40})?|\.[0-9]{1,40})")
 
-_SECTIONS = ("fields", "recorded", "groups")
+_SECTIONS = ("fields", "answered", "recorded", "groups")
 _PLACE_KEYS = ("file", "sheet", "records", "delimiter", "encoding")
-_KEYS = ("format", *_PLACE_KEYS, "id", "line_id", "lines", "missing", *_SECTIONS)
+_KEYS = ("format", *_PLACE_KEYS, "id", "line_id", "date", "lines", "missing", *_SECTIONS)
 _LIST_KEYS = ("path", "column", *_PLACE_KEYS, "on")
 _CELL_KEYS = ("column", "path", "codes", "otherwise", "times", "if_missing", "date_format", "always")
 _SOURCE_KEYS = {
     "fields": _CELL_KEYS,
     "groups": (*_CELL_KEYS, "bands"),
+    "answered": (*_CELL_KEYS, *_PLACE_KEYS, "on", "totals", "columns"),
     "recorded": (*_CELL_KEYS, *_PLACE_KEYS, "on", "totals", "columns", "ungraded"),
 }
 _COLUMN_KEYS = (*_CELL_KEYS, "ungraded")
@@ -85,8 +86,19 @@ class Mapping(Struct):
         return [source.join for source in self.sources.values() if source.join]
 
 
-def columns_section(table: str) -> str:
-    return f"recorded.{table}"
+def columns_section(table: str, section: str = "recorded") -> str:
+    return f"{section}.{table}"
+
+
+def refuse_log_keys(mapping: Mapping) -> None:
+    """In a log most cases have no record, so its mapping would not mean the same for a data set."""
+    for (section, _), source in mapping.sources.items():
+        if section in ("date", "answered"):
+            cause = (
+                f"`{section}` is for a production log, which `caseboard monitor add` takes. "
+                "For a data set, remove `date` and `answered`."
+            )
+            refuse_mapping(source.line, cause)
 
 
 def read_mapping(text: str | None) -> Mapping:
@@ -115,6 +127,8 @@ def _read_key(key: str, node: Node, mapping: Mapping, slips: Slips) -> None:
         )
     elif key == "lines":
         mapping.sources[key, key] = _read_source(key, node, _LIST_KEYS, slips)
+    elif key == "date":
+        mapping.sources[key, key] = _read_source(key, node, ("column", "path", "date_format"), slips)
     elif key not in _SECTIONS:
         mapping.sources[key, key] = _of_column(node)
     else:
@@ -132,7 +146,7 @@ def _read_section(section: str, node: Node, mapping: Mapping, slips: Slips) -> N
             known = _SOURCE_KEYS.get(section, _COLUMN_KEYS)
             mapping.sources[section, name] = _read_source(name, source, known, slips)
             if isinstance(source.value, dict) and (columns := source.value.get("columns")):
-                _read_section(columns_section(name), columns, mapping, slips)
+                _read_section(columns_section(name, section), columns, mapping, slips)
 
 
 def _read_source(name: str, node: Node, known: tuple[str, ...], slips: Slips) -> CellSource:

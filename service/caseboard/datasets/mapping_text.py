@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from caseboard.datasets.binding import RECORDED
 from caseboard.datasets.mapping import columns_section
 from caseboard.datasets.matching import Match, Matching, guess_matching, mappable, table_title
 from caseboard.files.problems import printable
@@ -12,7 +11,7 @@ from caseboard.schemas.datasets import FileTable, MappingDraft
 from caseboard.tasks import Task
 
 _BARE = re.compile(r"-?\w(?:[\w .-]*\w)?", re.ASCII)
-_UNNESTED = ("id", "line_id", "lines")
+_UNNESTED = ("id", "line_id", "date", "lines")
 _HEADING = """\
 # A draft mapping for {task}. Nothing is read by it until you pass it with an upload.
 # Check each guess, and fill in each blank. Write null for a code that means "no value".
@@ -60,7 +59,7 @@ def write_mapping(
     lines = list(_keys({"file": file, "sheet": cases.sheet, "records": cases.records, **reading}))
     lines += [f"missing: [{', '.join(map(_scalar, missing))}]"] if missing else []
     section = ""
-    for match in (each for each in matches if not each.section.startswith(RECORDED)):
+    for match in (each for each in matches if "." not in each.section):
         is_nested = match.section not in _UNNESTED
         if match.section == "lines" and not match.rows:
             continue
@@ -68,7 +67,7 @@ def write_mapping(
             lines.append(f"{match.section}:")
         section = match.section
         if match.rows:
-            own = columns_section(match.name) if section == "recorded" else None
+            own = columns_section(match.name, section)
             entry = _list_entry(match, match.rows, cases, [each for each in matches if each.section == own])
         else:
             entry = _entry(match)

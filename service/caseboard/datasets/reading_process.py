@@ -3,7 +3,7 @@
 import pickle
 import sys
 from collections.abc import Callable
-from typing import IO, TypeAlias
+from typing import IO, Protocol
 
 from msgspec import Struct
 
@@ -31,7 +31,8 @@ class Survey(Struct, frozen=True):
         return survey_tables(file, self.mapping)
 
 
-Work: TypeAlias = ReadCases | Survey
+class Work(Protocol):
+    def run(self, file: IO[bytes], output: IO[bytes], decoding: Callable[[str], None]) -> object: ...
 
 
 def main() -> None:

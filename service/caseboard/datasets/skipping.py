@@ -29,7 +29,9 @@ class Skipping:
         self.causes: Counter[str] = Counter()
         self.listed: list[SkippedCase] = []
         self._source, self._drafts, self._enabled = source, drafts, enabled
-        self._spoilt: set[str] = set()
+        self.spoilt: set[str] = set()
+        """The ids of the cases that are left out, in lower case."""
+        self.nameless_rows: list[int] = []
         self._unplaced: list[Problem] = []
         self._blamed = 0
         self._in_step = False
@@ -51,7 +53,7 @@ class Skipping:
             cause = f"The id is used again at row {draft.reused_at}."
             column = self._source.labels.get(self._source.id_column)
             self._skip(draft.key, {"row": draft.row, "column": column, "cause": cause})
-        return draft.key.casefold() in self._spoilt
+        return draft.key.casefold() in self.spoilt
 
     def check(self) -> None:
         """A case that may be short of a line has no sure answer, so such a row still refuses the file."""
@@ -75,11 +77,13 @@ class Skipping:
 
     def _skip(self, key: str | None, problem: Problem | None) -> None:
         if key is not None:
-            if key.casefold() in self._spoilt:
+            if key.casefold() in self.spoilt:
                 return
-            self._spoilt.add(key.casefold())
+            self.spoilt.add(key.casefold())
         if problem is None:
             return
+        if key is None:
+            self.nameless_rows.append(problem["row"])
         if key is None and len(self._unplaced) < MAX_PROBLEMS:
             self._unplaced.append(problem)
         self.count += 1

@@ -42,6 +42,8 @@ class Erasure(Struct, kw_only=True):
     """The ids of other cases here with the same inputs. They may be other people, and are not touched."""
     other_datasets: list[str]
     """Those that have a case with the same id. They are not touched."""
+    monitors: list[str] = []
+    """Likewise."""
 
 
 class Retention(Struct, forbid_unknown_fields=True):

@@ -45,11 +45,13 @@ class MemoAnswer(Struct):
 
 class Memo(Struct, kw_only=True):
     id: UUID
-    evaluation_id: UUID
+    evaluation_id: UUID | None
+    monitor_id: UUID | None = None
+    """Set in its place for a memo on a period of production."""
     title: str
     case_details: bool
     verdict: Verdict | None = None
-    """Null only for a memo that was written before memos had one, as `statements` is."""
+    """Null for a memo on a monitor, and one that was written before memos had one, as `statements` is."""
     summary: list[MemoAnswer]
     """The rest of page one."""
     statements: dict[str, str] | None = None
@@ -62,3 +64,9 @@ class Memo(Struct, kw_only=True):
     signed_off_by: str | None = None
     """Once it is set, only an admin can delete the memo."""
     signed_off_at: datetime | None = None
+
+    @property
+    def headline(self) -> str | None:
+        if self.monitor_id:
+            return self.summary[0].answer.removesuffix(".")
+        return self.verdict.headline if self.verdict else None

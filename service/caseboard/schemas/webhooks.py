@@ -6,7 +6,13 @@ from msgspec import Meta, Struct
 
 MAX_WEBHOOKS = 10
 
-Event = Literal["evaluation.completed", "evaluation.incomplete", "evaluation.cancelled", "evaluation.paused"]
+Event = Literal[
+    "evaluation.completed",
+    "evaluation.incomplete",
+    "evaluation.cancelled",
+    "evaluation.paused",
+    "monitor.alarm",
+]
 EVENTS: tuple[Event, ...] = get_args(Event)
 
 
@@ -43,7 +49,8 @@ class Delivery(Struct, kw_only=True):
     id: UUID
     """The `webhook-id` header of each try."""
     event: str
-    evaluation_id: UUID
+    evaluation_id: UUID | None
+    monitor_id: UUID | None = None
     status: Literal["pending", "delivered", "failed"]
     tries: list[DeliveryTry]
     next_try_at: datetime | None

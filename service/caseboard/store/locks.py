@@ -15,6 +15,8 @@ class Lock(IntEnum):
     """A tenant's data sets get each version number once, and keep the photos that they share."""
     REVIEW = auto()
     """A version's queue and rulings change one at a time, and not while the rulings are being applied."""
+    MONITOR = auto()
+    """A monitor's cases, sums and alarms change together, one change at a time."""
     RULEBOOKS = auto()
     """A tenant's rulebooks get each version number once."""
     WEBHOOKS = auto()

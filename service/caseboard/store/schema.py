@@ -10,7 +10,7 @@ from sqlalchemy.exc import DBAPIError
 from caseboard.errors import Unavailable
 from caseboard.store.database import Database, DatabaseUnavailable, Transaction
 
-SCHEMA_REVISION = "0044"
+SCHEMA_REVISION = "0045"
 """The newest migration. Revisions are numbered, so a greater one comes from a later release."""
 PATIENCE_SECONDS = 60
 # PgBouncer gives these the same SQLSTATE as a lost connection.

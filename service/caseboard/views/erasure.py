@@ -6,7 +6,7 @@ from caseboard.formats import count
 from caseboard.schemas.erasure import Erasure
 from caseboard.views.blocks import Block, Column, Note, Table, names
 from caseboard.views.links import Link
-from caseboard.views.text import Span
+from caseboard.views.text import NextStep, Span
 from caseboard.views.wording import listed
 
 
@@ -40,6 +40,13 @@ def erasure_view(erasure: Erasure, *, is_done: bool) -> Iterator[Block]:
         yield Note(
             f"A case with this id is also in {listed(others)}. Erase it there too if it is the same.", "warn"
         )
+    for name in erasure.monitors:
+        link, command = (
+            Link(f"/ui/monitors/{name}", anchor="settings"),
+            ("monitor", "erase", name, erasure.case_id),
+        )
+        step = NextStep("Erase it there too if it is the same", link, command)
+        yield Note([f"A case with this id is also in the monitor {name}.", step], "warn")
     if not memos:
         yield Note("No stored memo names it.", "quiet")
         return

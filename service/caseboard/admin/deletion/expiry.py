@@ -1,4 +1,4 @@
-"""Data sets that are deleted a set time after their cases were uploaded."""
+"""Data sets that are deleted a set time after their cases were uploaded, and monitors' old months."""
 
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -10,6 +10,7 @@ from caseboard.admin.deletion.recording import record_dataset_deletion, suites_o
 from caseboard.datasets.queries import EXPIRES_AT, UPLOADED_AT, find_dataset, matching
 from caseboard.errors import Conflict, Invalid, NotFound
 from caseboard.evaluations.lifecycle import cancel_unfinished
+from caseboard.monitors.forgetting import expire_months
 from caseboard.schemas.datasets import DatasetDetail
 from caseboard.schemas.evaluations import OPEN
 from caseboard.schemas.tenants import Deed
@@ -38,6 +39,7 @@ async def keep_for(db: TenantTransaction, reference: str, days: int | None) -> D
 
 async def delete_expired(database: Database) -> None:
     """One whose calls are still in flight is left for the next time. Workers then remove the rows."""
+    await expire_months(database)
     async with database.system() as db:
         due = select(*datasets.c["id", "tenant_id", "name", "version"]).where(datetime.now(UTC) >= EXPIRES_AT)
         expired = await db.rows(due)

@@ -11,6 +11,7 @@ from sqlalchemy import select
 from caseboard.datasets.queries import find_dataset, matching
 from caseboard.errors import NotFound
 from caseboard.files.problems import quote
+from caseboard.monitors.forgetting import monitors_with_case
 from caseboard.results.evidence.trails import INPUTS_SQL
 from caseboard.schemas.datasets import DatasetDetail
 from caseboard.schemas.erasure import ErasedCase, Erasure, QuotingMemo
@@ -141,6 +142,7 @@ async def find_traces(db: TenantTransaction, reference: str, case_id: str) -> Tr
             for each in version.cases
         ],
         skipped_rows=skipped,
+        monitors=await monitors_with_case(db, case_id),
         episodes=await db.value(f"SELECT count(*) FROM ({EPISODES}) AS e", **places_of(cases)),
         attachments=len({each for version in versions for each in version.own_photos} - shared),
         shared_attachments=len(shared),

@@ -1,7 +1,9 @@
 """Deliveries are written with the status that they report, and stay due in Postgres until they end."""
 
 import random
+from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
+from functools import partial
 from http import HTTPStatus
 from uuid import UUID
 
@@ -24,29 +26,31 @@ KEPT_DAYS = 30
 
 async def queue_webhooks(db: Transaction, evaluation: EvaluationRow, status: str) -> None:
     """Call this in the transaction that has just given the evaluation this status."""
-    event = f"evaluation.{status}"
-    # The lock keeps a webhook's deletion from failing the change of status.
+    describe = partial(describe_any_evaluation, db, evaluation.id)
+    await queue_event(db, evaluation.tenant_id, f"evaluation.{status}", describe, evaluation_id=evaluation.id)
+
+
+async def queue_event(
+    db: Transaction, tenant_id: UUID, event: str, describe: Callable[[], Awaitable[object]], **owner: UUID
+) -> None:
+    """`describe` gives the event's data, if anyone wants it. The deliveries go with their `owner`."""
+    # The lock keeps a webhook's deletion from failing the transaction.
     webhook_ids = await db.values(
         """
         SELECT id FROM webhooks WHERE tenant_id = :tenant_id AND disabled_at IS NULL AND :event = ANY(events)
         FOR KEY SHARE
         """,
-        tenant_id=evaluation.tenant_id,
+        tenant_id=tenant_id,
         event=event,
     )
     if not webhook_ids:
         return
-    data = await describe_any_evaluation(db, evaluation.id)
-    shared = {
-        "tenant_id": evaluation.tenant_id,
-        "evaluation_id": evaluation.id,
-        "event": event,
-        "body": to_json({"type": event, "timestamp": datetime.now(UTC), "data": data}),
-    }
+    body = to_json({"type": event, "timestamp": datetime.now(UTC), "data": await describe()})
+    shared = {"tenant_id": tenant_id, "event": event, "body": body, **owner}
     await db.execute(
         insert(deliveries).values([{"id": new_id(), "webhook_id": each, **shared} for each in webhook_ids])
     )
-    db.enqueue(DeliverWebhooks(evaluation.tenant_id))
+    db.enqueue(DeliverWebhooks(tenant_id))
 
 
 async def webhooks_with_work(db: Transaction, tenant_id: UUID | None) -> list[UUID]:

@@ -23,7 +23,11 @@ from caseboard.views.memo.summary import summarise
 from caseboard.views.memo.verdict import verdict_of
 
 # Row-level security hides an evaluation as soon as it is deleted, and the join then hides its memos.
-_MEMOS = select(*memos.c[Memo.__struct_fields__]).join(evaluations)
+_MEMOS = (
+    select(*memos.c[Memo.__struct_fields__])
+    .outerjoin(evaluations)
+    .where(evaluations.c.id.is_not(None) | memos.c.monitor_id.is_not(None))
+)
 
 
 class WrittenMemo(Struct, frozen=True):
@@ -83,10 +87,18 @@ async def get_memo_html(db: TenantTransaction, memo_id: UUID) -> str:
     return str(await db.value(select(memos.c.html).where(memos.c.id == memo_id)))
 
 
-async def list_memos(db: TenantTransaction, paging: Paging, evaluation_id: UUID | None = None) -> Page[Memo]:
+async def list_memos(
+    db: TenantTransaction,
+    paging: Paging,
+    evaluation_id: UUID | None = None,
+    *,
+    monitor_id: UUID | None = None,
+) -> Page[Memo]:
     query = _MEMOS.where(memos.c.tenant_id == db.tenant_id)
     if evaluation_id is not None:
         query = query.where(memos.c.evaluation_id == (await find_evaluation(db, evaluation_id)).id)
+    if monitor_id is not None:
+        query = query.where(memos.c.monitor_id == monitor_id)
     rows = await db.rows(paging.newest_first(query, memos.c.id))
     return paging.page(list(map(_describe, rows)), lambda memo: memo.id)
 

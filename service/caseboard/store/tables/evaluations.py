@@ -204,7 +204,9 @@ memos = Table(
     metadata,
     id_column(),
     tenant_column(),
-    owned_by("evaluation_id", "evaluations.id", index=True),
+    # It is on one of these two.
+    owned_by("evaluation_id", "evaluations.id", nullable=True, index=True),
+    owned_by("monitor_id", "monitors.id", nullable=True, index=True),
     Column("title", Text, nullable=False),
     Column("case_details", Boolean, nullable=False),
     # A list of `schemas.memos.MemoAnswer`.

@@ -10,10 +10,11 @@ from caseboard.api.context import Context, WithContext
 from caseboard.api.routes.memos import change_memo, send_memo, write_and_store
 from caseboard.errors import CaseboardError, Conflict, Invalid
 from caseboard.evaluations.queries import get_evaluation
+from caseboard.monitors.queries import name_of_monitor
 from caseboard.pages import Paging
 from caseboard.results.memos import sign_off
 from caseboard.results.memos.queries import list_memos
-from caseboard.schemas.memos import MAX_STATEMENT, STATEMENTS, NewMemo
+from caseboard.schemas.memos import MAX_STATEMENT, STATEMENTS, Memo, NewMemo
 from caseboard.views.links import link
 from caseboard.views.memo.opening import verdict_view
 from caseboard.web.forms import Fields, convert, criteria_of, form_of
@@ -46,13 +47,20 @@ async def show_memo(context: WithContext, memo_id: FromPath[UUID], download: Fro
 @post("/memos/{memo_id:uuid}/sign-off", opt=WRITE)
 async def sign_off_memo(context: WithContext, memo_id: FromPath[UUID]) -> Html:
     memo = await change_memo(context, memo_id, sign_off.sign_off_memo)
-    return redirect(f"/ui/evaluations/{memo.evaluation_id}/memos#stored")
+    return await _back_to_list(context, memo)
 
 
 @post("/memos/{memo_id:uuid}/delete", opt=WRITE)
 async def delete_memo(context: WithContext, memo_id: FromPath[UUID]) -> Html:
     memo = await change_memo(context, memo_id, sign_off.delete_memo)
-    return redirect(f"/ui/evaluations/{memo.evaluation_id}/memos#stored")
+    return await _back_to_list(context, memo)
+
+
+async def _back_to_list(context: Context, memo: Memo) -> Html:
+    if memo.monitor_id is None:
+        return redirect(f"/ui/evaluations/{memo.evaluation_id}/memos#stored")
+    async with context.transaction() as db:
+        return redirect(f"/ui/monitors/{await name_of_monitor(db, memo.monitor_id)}#stored")
 
 
 def _read_memo(form: Fields, evaluation_id: UUID) -> NewMemo:

@@ -1,0 +1,1 @@
+"""Watching production: logs of a live system, their months, and alarms."""

@@ -1,0 +1,122 @@
+"""Sets each month against the reference. It reads only the months' sums."""
+
+from collections.abc import Sequence
+from datetime import date
+
+from msgspec.structs import asdict, replace
+
+from caseboard.monitors.rows import MonitorRow, MonthRow, month_of
+from caseboard.schemas.monitors import (
+    AlarmCause,
+    Doubt,
+    Monitor,
+    Month,
+    MonthStatus,
+    MonthSums,
+    Pooled,
+    Reference,
+)
+from caseboard.stats.error_bounds import exact_interval
+from caseboard.stats.estimate import ALPHA
+from caseboard.stats.rises import ALARM_LEVEL, POOLED_MONTHS, Count, detectable_rate, pooled, rise_p_value
+
+LEAST_SEEN_RISE = 0.10
+"""A month that could miss a rise of ten points has too few cases to be called free of one."""
+
+
+def judge_monitor(row: MonitorRow, stored: Sequence[MonthRow], today: date) -> Monitor:
+    """`stored` is oldest first."""
+    reference = row.reference
+    if reference.month:
+        sums = next((each.sums for each in stored if each.month == reference.month), MonthSums())
+        reference = replace(reference, units=sums.units, wrong_units=sums.wrong_units)
+    months = judge_months(stored, reference)
+    known, latest = {each.month for each in months}, months[-1]
+    between = map(_name, range(_number(months[0].month), _number(latest.month)))
+    return Monitor(
+        **{name: getattr(row, name) for name in ("id", "name", "created_at", "checks", "terms", "mapping")},
+        task_id=row.tasks[-1].id,
+        status=latest.status,
+        latest_month=latest.month,
+        is_stale=_number(month_of(today)) - _number(latest.month) > 1,
+        alarm_months=[each.month for each in months if each.alarms],
+        as_of=today,
+        months=months,
+        missing_months=[name for name in between if name not in known],
+        reference=reference,
+        kept_days=row.kept_days,
+        logs=row.logs,
+        changes=row.changes,
+    )
+
+
+def judge_months(stored: Sequence[MonthRow], reference: Reference) -> list[Month]:
+    tested = {
+        each.month: _count(each.sums) for each in stored if each.sums.units and each.month != reference.month
+    }
+    return [_judge(each, tested, reference) for each in stored]
+
+
+def months_from(first: str, last: str) -> list[str]:
+    return list(map(_name, range(_number(first), _number(last) + 1)))
+
+
+def _judge(row: MonthRow, tested: dict[str, Count], reference: Reference) -> Month:
+    sums, seen, base = row.sums, _count(row.sums), Count(reference.wrong_units, reference.units)
+    is_reference = row.month == reference.month
+    p_value = detectable = together = None
+    if base.cases and row.month in tested:
+        p_value, detectable = rise_p_value(seen, base), detectable_rate(seen.cases, base)
+    latest = months_from(_name(_number(row.month) - POOLED_MONTHS + 1), row.month)
+    if base.cases and not is_reference and len(names := [name for name in latest if name in tested]) > 1:
+        whole = pooled([tested[name] for name in names])
+        together = Pooled(names, whole.cases, whole.errors, rise_p_value(whole, base))
+    alarms: dict[AlarmCause, object] = {
+        "critical": sums.critical,
+        "month": p_value is not None and p_value <= ALARM_LEVEL,
+        "pooled": together and together.p_value <= ALARM_LEVEL,
+    }
+    doubts: dict[Doubt, object] = {
+        "no_estimate": not seen.cases,
+        "no_reference": not base.cases,
+        "too_few": p_value is not None and (detectable is None or detectable > base.rate + LEAST_SEEN_RISE),
+        "higher": p_value is not None and p_value <= ALPHA,
+        "skipped": sums.skipped,
+        "set_aside": _hides_a_rise(sums, base) if p_value is not None and p_value > ALPHA else False,
+        "fewer_answers": reference.evaluation_id
+        and base.errors
+        and any(t.kind == "ungraded" for t in sums.tallies),
+    }
+    status: MonthStatus = "inconclusive" if any(doubts.values()) else "no_rise"
+    return Month(
+        **asdict(sums),
+        month=row.month,
+        status="alarm" if any(alarms.values()) else "reference" if is_reference else status,
+        alarms=[cause for cause, holds in alarms.items() if holds],
+        doubts=[doubt for doubt, holds in doubts.items() if holds],
+        error_rate=seen.rate if seen.cases else None,
+        interval=exact_interval(*seen) if seen.cases else None,
+        p_value=p_value,
+        pooled=together,
+        detectable_rate=detectable,
+        alarmed_at=row.alarmed_at,
+        expired=row.expired,
+    )
+
+
+def _hides_a_rise(sums: MonthSums, base: Count) -> bool:
+    """Tells whether the month would look higher with the errors that were erased or came in later rows."""
+    errors = sums.wrong_units + sums.erased_errors + sums.changed_to_error
+    return rise_p_value(Count(errors, max(errors, sums.units + sums.erased_errors)), base) <= ALPHA
+
+
+def _count(sums: MonthSums) -> Count:
+    return Count(sums.wrong_units, sums.units)
+
+
+def _number(month: str) -> int:
+    return 12 * int(month[:4]) + int(month[5:]) - 1
+
+
+def _name(number: int) -> str:
+    return f"{number // 12:04}-{number % 12 + 1:02}"
