@@ -15,7 +15,8 @@ from websockets.asyncio.client import connect
 from caseboard.app.routing import create_app
 from tests.support.agents import with_role
 from tests.support.answer_keys import loans
-from tests.support.stock import CASES
+from tests.support.logs import start_monitor
+from tests.support.stock import CASES, LOG
 from tests.support.uploads import as_csv
 
 ROLES = {"O": "operator", "A": "admin", "M": "member", "R": "reader", "G": "agent"}
@@ -68,6 +69,7 @@ async def send(client, route, names, **headers):
         return await send_on_socket(client, target, body)
     client.cookies.clear()
     named = {"@cases": CASES, "@answers": names["answers"], "@baseline": names["baseline"], "@scored": SCORED}
+    named["@log"] = LOG
     named["@corrections"] = f"case_id,field,ruling,reason\n{names['reviewed_case']},limit,1,Read.\n"
     if not target.startswith("/ui"):
         content = named.get(body, body)
@@ -109,7 +111,12 @@ async def names_of(stock):
     await tenant.post("/v1/datasets", params=sealed, content=as_csv(*loans(8)))
     ruling = f"/v1/datasets/{stock.reviewed}/review/items/{stock.second_item_id}/ruling"
     ruled = await tenant.put(ruling, json={"value": "deny", "reason": "Low."})
+    ruling = f"/v1/monitors/{stock.monitor}/review/items/{stock.second_logged_id}/ruling"
+    logged = await tenant.put(ruling, json={"value": "deny", "reason": "Low."})
+    await start_monitor(tenant, LOG, spare := f"spare-{stock.mark}")
     return names | {
+        "second_monitor": spare,
+        "second_logged_ruling_id": logged.json()["ruling"]["id"],
         "second_reviewed": sealed["name"],
         "second_ruling_id": ruled.json()["ruling"]["id"],
         "baseline": (await tenant.get("/v1/exports/episodes", params=of_model)).text,

@@ -99,6 +99,7 @@ async def test_a_log_with_no_column_of_checks_says_so(tenant):
         ("date: Decided", "date: {always: 2026-01-01}", "always"),
         ("answered: {decision: Live, rate: Live rate}", "", "needs `answered`"),
         ("decision: Live", "decison: Live", "Did you mean 'answered.decision'?"),
+        ("decision: QC", "decision: {column: QC, if_missing: approve}", "nobody checked"),
         ("decision: QC", "decision: Live", "'Live' is read both as the live answer and as the right one"),
     ],
 )
@@ -210,7 +211,7 @@ async def test_documents_are_graded_by_their_checks_without_the_files(tenant):
 async def test_with_no_rules_only_random_checks_give_a_rate(tenant):
     source = (
         "name: sorting\ntitle: Sorting\npolicy: Sort it.\nfields: {text: {type: text}}\nanswers: "
-        "{kind: {values: [bill, other]}}"
+        "{kind: {type: choice, values: [bill, other]}}"
     )
     await add_rulebook(tenant, source)
 

@@ -10,11 +10,13 @@ from tests.support.agents import answer, next_step, open_session, right_action
 from tests.support.answer_keys import RULED, loans
 from tests.support.answers import right_answers
 from tests.support.fake_provider import Answer, Error
+from tests.support.logs import loan, start_monitor
 from tests.support.rulebooks import MORTGAGE, add_rulebook
 from tests.support.tenant import until
 from tests.support.uploads import CLAIM_LINE, as_csv, as_zip, picture
 
 PROVIDER_KEY = "sk-the-key-of-a-fake-provider"
+LOG = as_csv(*(loan(number, wrong=number < 5) for number in range(9)), loan(9, fraud="yes"))
 CASES = as_zip({"claims.csv": as_csv(CLAIM_LINE | {"photos": "roof.jpg"}), "roof.jpg": picture()})
 
 
@@ -39,6 +41,7 @@ async def stock_tenant(deployment, provider, receiver):
     await _add_models(stock, provider)
     await _add_cases(stock)
     await _review(stock)
+    await _monitor(stock)
     await _evaluate(stock)
     await _play(stock)
     await _sign_in(deployment, stock)
@@ -87,6 +90,21 @@ async def _review(stock):
     stock.reviewed_case = decisions[0]["case_id"]
     ruled = await tenant.put(f"{path}/items/{stock.item_id}/ruling", json={"value": "deny", "reason": "Low."})
     stock.ruling_id = ruled.json()["ruling"]["id"]
+
+
+async def _monitor(stock):
+    """A monitor is in alarm, and has a memo, a ruling, and cases that wait for one."""
+    tenant, stock.monitor = stock.tenant, f"live-{stock.mark}"
+    await start_monitor(tenant, LOG, stock.monitor)
+    path = f"/v1/monitors/{stock.monitor}"
+    await tenant.created(f"{path}/memos")
+    stock.logged_id, stock.second_logged_id, *_ = [
+        each["id"] for each in (await tenant.read(f"{path}/review"))["items"]
+    ]
+    ruled = await tenant.put(
+        f"{path}/review/items/{stock.logged_id}/ruling", json={"value": "deny", "reason": "Low."}
+    )
+    stock.logged_ruling_id = ruled.json()["ruling"]["id"]
 
 
 async def _evaluate(stock):

@@ -44,6 +44,10 @@ class LogPlan(Struct, frozen=True):
     earlier: MonitorRow | None
     reference: Reference | None
 
+    @property
+    def earlier_mapping(self) -> str | None:
+        return self.earlier.mapping if self.earlier else None
+
 
 async def plan_log(database: Database, tenant_id: UUID, name: str, options: LogOptions, by: str) -> LogPlan:
     """Refuses a bad name, task or reference, so that nobody waits for a file to be read in vain."""
@@ -66,7 +70,7 @@ async def plan_log(database: Database, tenant_id: UUID, name: str, options: LogO
 
 async def add_log(database: Database, plan: LogPlan, file: Received, mapping: str | None) -> AddedLog:
     """Call it outside any transaction. It is safe to repeat, and to run beside another."""
-    kept = plan.earlier.mapping if plan.earlier else None
+    kept = plan.earlier_mapping
     work = ReadLog(
         PinnedTask.of(plan.task),
         mapping or kept,

@@ -48,8 +48,12 @@ class Grader:
         self._choices = {
             each.name for each in (*self._live, *declared.line_answers) if each.type in ("choice", "yes_no")
         }
-        asked = task.action_schema.get("properties", ())
-        self._asked = list(asked) if self._live else [each.name for each in declared.line_answers]
+        asked = task.action_schema.get("properties", {})
+        # A table of withheld lines is asked for, though no log can give it.
+        lists = [name for name, schema in asked.items() if self._live and schema.get("type") == "array"]
+        self._asked = list(
+            dict.fromkeys([*(each.name for each in self._live or declared.line_answers), *lists])
+        )
         fields = (*declared.fields, *declared.lines)
         # Documents are not in a log, so cases that look alike there need not be.
         self._reads_documents = any(each.type == "attachments" and not each.optional for each in fields)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import date
+from typing import NamedTuple
 
 from msgspec.structs import asdict, replace
 
@@ -18,10 +19,25 @@ from caseboard.schemas.monitors import (
 )
 from caseboard.stats.error_bounds import exact_interval
 from caseboard.stats.estimate import ALPHA
-from caseboard.stats.rises import ALARM_LEVEL, POOLED_MONTHS, Count, detectable_rate, pooled, rise_p_value
+from caseboard.stats.rises import (
+    ALARM_LEVEL,
+    EARLY_LEVEL,
+    POOLED_MONTHS,
+    Count,
+    detectable_rate,
+    pooled,
+    rise_p_value,
+)
 
 LEAST_SEEN_RISE = 0.10
 """A month that could miss a rise of ten points has too few cases to be called free of one."""
+
+
+class Tests(NamedTuple):
+    level: float
+    p_value: float | None
+    pooled: Pooled | None
+    alarms: list[AlarmCause]
 
 
 def judge_monitor(row: MonitorRow, stored: Sequence[MonthRow], today: date) -> Monitor:
@@ -30,7 +46,9 @@ def judge_monitor(row: MonitorRow, stored: Sequence[MonthRow], today: date) -> M
     if reference.month:
         sums = next((each.sums for each in stored if each.month == reference.month), MonthSums())
         reference = replace(reference, units=sums.units, wrong_units=sums.wrong_units)
-    months = judge_months(stored, reference)
+    # By the latest log and not the clock, so that no alarm begins without its webhook.
+    present = month_of(row.logs[-1].at.date())
+    months = [_judge(each, stored, reference, present) for each in stored]
     known, latest = {each.month for each in months}, months[-1]
     between = map(_name, range(_number(months[0].month), _number(latest.month)))
     return Monitor(
@@ -50,37 +68,42 @@ def judge_monitor(row: MonitorRow, stored: Sequence[MonthRow], today: date) -> M
     )
 
 
-def judge_months(stored: Sequence[MonthRow], reference: Reference) -> list[Month]:
-    tested = {
-        each.month: _count(each.sums) for each in stored if each.sums.units and each.month != reference.month
-    }
-    return [_judge(each, tested, reference) for each in stored]
-
-
 def months_from(first: str, last: str) -> list[str]:
     return list(map(_name, range(_number(first), _number(last) + 1)))
 
 
-def _judge(row: MonthRow, tested: dict[str, Count], reference: Reference) -> Month:
-    sums, seen, base = row.sums, _count(row.sums), Count(reference.wrong_units, reference.units)
-    is_reference = row.month == reference.month
-    p_value = detectable = together = None
-    if base.cases and row.month in tested:
-        p_value, detectable = rise_p_value(seen, base), detectable_rate(seen.cases, base)
-    latest = months_from(_name(_number(row.month) - POOLED_MONTHS + 1), row.month)
-    if base.cases and not is_reference and len(names := [name for name in latest if name in tested]) > 1:
-        whole = pooled([tested[name] for name in names])
-        together = Pooled(names, whole.cases, whole.errors, rise_p_value(whole, base))
+def run_tests(row: MonthRow, stored: Sequence[MonthRow], reference: Reference, present: str) -> Tests:
+    """Tests one of the `stored` months alone, and with the two before it. The `present` month is not over."""
+    base, level = (
+        Count(reference.wrong_units, reference.units),
+        ALARM_LEVEL if row.month < present else EARLY_LEVEL,
+    )
+    first = _name(_number(row.month) - POOLED_MONTHS + 1)
+    counted = (each for each in stored if first <= each.month <= row.month and each.month != reference.month)
+    tested = {each.month: _count(each.sums) for each in counted if each.sums.units and base.cases}
+    p_value = rise_p_value(tested[row.month], base) if row.month in tested else None
+    together = None
+    if len(tested) > 1 and row.month != reference.month:
+        whole = pooled(list(tested.values()))
+        together = Pooled(list(tested), whole.cases, whole.errors, rise_p_value(whole, base))
     alarms: dict[AlarmCause, object] = {
-        "critical": sums.critical,
-        "month": p_value is not None and p_value <= ALARM_LEVEL,
-        "pooled": together and together.p_value <= ALARM_LEVEL,
+        "critical": row.sums.critical,
+        "month": p_value is not None and p_value <= level,
+        "pooled": together and together.p_value <= level,
     }
+    return Tests(level, p_value, together, [cause for cause, holds in alarms.items() if holds])
+
+
+def _judge(row: MonthRow, stored: Sequence[MonthRow], reference: Reference, present: str) -> Month:
+    sums, seen, base = row.sums, _count(row.sums), Count(reference.wrong_units, reference.units)
+    level, p_value, together, alarms = run_tests(row, stored, reference, present)
+    detectable = None if p_value is None else detectable_rate(seen.cases, base, level)
     doubts: dict[Doubt, object] = {
         "no_estimate": not seen.cases,
         "no_reference": not base.cases,
         "too_few": p_value is not None and (detectable is None or detectable > base.rate + LEAST_SEEN_RISE),
         "higher": p_value is not None and p_value <= ALPHA,
+        "higher_pooled": together and together.p_value <= ALPHA and (p_value or 1) > ALPHA,
         "skipped": sums.skipped,
         "set_aside": _hides_a_rise(sums, base) if p_value is not None and p_value > ALPHA else False,
         "fewer_answers": reference.evaluation_id
@@ -91,8 +114,9 @@ def _judge(row: MonthRow, tested: dict[str, Count], reference: Reference) -> Mon
     return Month(
         **asdict(sums),
         month=row.month,
-        status="alarm" if any(alarms.values()) else "reference" if is_reference else status,
-        alarms=[cause for cause, holds in alarms.items() if holds],
+        is_over=row.month < present,
+        status="alarm" if alarms else "reference" if row.month == reference.month else status,
+        alarms=alarms,
         doubts=[doubt for doubt, holds in doubts.items() if holds],
         error_rate=seen.rate if seen.cases else None,
         interval=exact_interval(*seen) if seen.cases else None,

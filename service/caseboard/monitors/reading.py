@@ -13,10 +13,12 @@ from caseboard.datasets.binding import LINE_ID, RECORDED
 from caseboard.datasets.case_reader import CaseReader
 from caseboard.datasets.drafts import Draft
 from caseboard.datasets.mapping import Mapping, read_mapping
+from caseboard.datasets.row_lists import JoinedList
 from caseboard.datasets.targets import table_task
 from caseboard.errors import Invalid
 from caseboard.files.bundles import Bundle
 from caseboard.files.headers import MissingColumns, listed
+from caseboard.files.places import refuse_mapping
 from caseboard.files.problems import BadCell, quote
 from caseboard.files.records import label_key
 from caseboard.files.spool import write_steadily
@@ -138,10 +140,13 @@ class _LogReader:
         self._present: set[str] = set()
         """The answers and checks that the file has a column for."""
         self._awaited: dict[str, str] = {}
-        # Checks come late, so a log may lack all their columns.
-        for answer in self._answers if not self._contents.only_checks else ():
+        for answer in (each for each in self._answers if not each.name.startswith(LIVE)):
             column = reader.source.columns.get(RECORDED + answer.name)
-            if column and column.in_header and not answer.name.startswith(LIVE):
+            if column and column.default is not None:
+                cause = f"A blank check means that nobody checked, so `{answer.name}` can have no default."
+                refuse_mapping(column.line or 1, cause)
+            if column and column.in_header and not self._contents.only_checks:
+                # Checks come late, so a log may lack all their columns.
                 reader.source.columns[column.name] = replace(column, in_header=False)
                 self._awaited[answer.name] = column.spellings[0]
 
@@ -198,6 +203,8 @@ class _LogReader:
             self._contents.notes.append(f"The log brings no checks, since it lacks {listed(lacking)}.")
         keyed = {each.name for each in self._declared.fields if each.is_compared}
         keyed |= {RECORDED + name for name in names if not name.startswith(LIVE)}
+        # The column of a table that stands apart only ties its rows to their case.
+        keyed -= {name for name, rows in reader.lists.items() if isinstance(rows, JoinedList)}
         for source in reader.sources:
             live = {label for name, label in source.labels.items() if name.startswith(RECORDED + LIVE)}
             if both := [label for name, label in source.labels.items() if name in keyed and label in live]:

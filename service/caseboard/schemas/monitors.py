@@ -15,7 +15,16 @@ Checks = Literal["random", "chosen"]
 """How the cases that a person checked were picked."""
 MonthStatus = Literal["alarm", "no_rise", "inconclusive", "reference"]
 AlarmCause = Literal["critical", "month", "pooled"]
-Doubt = Literal["no_estimate", "no_reference", "too_few", "higher", "skipped", "set_aside", "fewer_answers"]
+Doubt = Literal[
+    "no_estimate",
+    "no_reference",
+    "too_few",
+    "higher",
+    "higher_pooled",
+    "skipped",
+    "set_aside",
+    "fewer_answers",
+]
 
 
 class Tally(Struct, frozen=True):
@@ -74,6 +83,8 @@ class Pooled(Struct, frozen=True):
 
 class Month(MonthSums, kw_only=True):
     month: str
+    is_over: bool
+    """Whether a log has come since its end."""
     status: MonthStatus
     """`no_rise` says only that no rise was found: see `detectable_rate`."""
     alarms: list[AlarmCause]
@@ -83,7 +94,7 @@ class Month(MonthSums, kw_only=True):
     interval: tuple[float, float] | None
     """Exact, at 95%."""
     p_value: float | None
-    """Of Fisher's one-sided test against the reference. An alarm takes 0.05 / 24 or less."""
+    """Of Fisher's one-sided test against the reference. An alarm takes 0.05 / 24, or until it is over 0.05 / 480."""
     pooled: Pooled | None
     """It and the two months before it, less the reference month."""
     detectable_rate: float | None

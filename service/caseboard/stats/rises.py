@@ -8,6 +8,8 @@ from caseboard.stats.estimate import ALPHA
 
 ALARM_LEVEL = ALPHA / 24
 """A year has 24 tests: each month alone, and each with the two before it."""
+EARLY_LEVEL = ALARM_LEVEL / 20
+"""For a month that is not over. Daily logs test it some twenty times, and each could be a false alarm."""
 POOLED_MONTHS = 3
 POWER = 0.8
 
@@ -39,11 +41,11 @@ def rise_p_value(seen: Count, reference: Count) -> float:
     return min(1.0, float(np.exp(ways - log_choose(cases, errors)).sum()))
 
 
-def detectable_rate(cases: int, reference: Count) -> float | None:
+def detectable_rate(cases: int, reference: Count, level: float = ALARM_LEVEL) -> float | None:
     """The true rate at which so many cases raise an alarm four times in five. None if none would."""
     from scipy.special import betaincinv
 
     errors = bisect_left(
-        range(cases + 1), True, key=lambda count: rise_p_value(Count(count, cases), reference) <= ALARM_LEVEL
+        range(cases + 1), True, key=lambda count: rise_p_value(Count(count, cases), reference) <= level
     )
     return float(betaincinv(errors, cases - errors + 1, POWER)) if errors <= cases else None

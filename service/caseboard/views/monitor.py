@@ -96,7 +96,7 @@ def standing(monitor: Monitor) -> Iterator[Block]:
     kind = (
         "warn" if latest.status == "no_rise" and (earlier or monitor.is_stale) else NOTE_KINDS[latest.status]
     )
-    so_far = " so far" * (latest.month >= f"{monitor.as_of:%Y-%m}")
+    so_far = " so far" * (not latest.is_over)
     headline = strong(f"{latest.month}{so_far}: {STATUS_WORDS[latest.status].lower()}.")
     yield Note([headline, " ", month_reason(latest, monitor.reference)], kind)
     if earlier:
@@ -207,7 +207,8 @@ def grounds(monitor: Monitor, months: Sequence[Month]) -> Block:
     method = (
         "An error is anything wrong that reaches the customer. Each month, and the last three "
         "together, is set "
-        "against the reference by Fisher's one-sided test at 5% / 24."
+        "against the reference by Fisher's one-sided test at 5% / 24. Until a month is over, it "
+        "takes 5% / 480."
     )
     method += " Any critical error is an alarm by itself." * monitor.terms.has_critical
     of_reference = [f"Of the reference: {note}" for note in reference.notes]

@@ -18,6 +18,7 @@ DOUBT_WORDS: dict[Doubt, str] = {
     "no_reference": "the reference has no rate",
     "too_few": "too few cases",
     "higher": "higher, but short of an alarm",
+    "higher_pooled": "higher with the months before",
     "skipped": "rows were skipped",
     "set_aside": "errors were set aside",
     "fewer_answers": "fewer answers graded than in the reference",
@@ -179,11 +180,13 @@ def _why_no_rate(month: Month) -> str:
 
 
 def _doubt(doubt: Doubt, month: Month) -> str:
+    together = month.pooled and rate_text(month.pooled.wrong_units, month.pooled.units)
     return {
         "no_estimate": _why_no_rate(month),
         "no_reference": "The reference has no error rate to set it against.",
         "too_few": "It or the reference has too few cases to rule out a rise of ten points.",
         "higher": "That is higher than chance usually gives, though short of an alarm.",
+        "higher_pooled": f"With the months before, it is higher than chance usually gives: {together}.",
         "skipped": f"{count(month.skipped, 'bad row')} went ungraded.",
         "set_aside": "With the errors that were erased or came in later rows, it would look higher.",
         "fewer_answers": "The reference counts errors in answers that the log lacks, which may hide a rise.",

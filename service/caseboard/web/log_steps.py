@@ -7,8 +7,6 @@ from litestar.datastructures import UploadFile
 
 from caseboard.api.file_bodies import mapping_in, receive_file
 from caseboard.concurrency.threads import in_thread
-from caseboard.datasets.intake import Received
-from caseboard.datasets.mapping import read_mapping
 from caseboard.errors import Invalid
 from caseboard.monitors.adding import LogPlan, add_log, plan_log
 from caseboard.monitors.log_columns import mappable_in_log
@@ -37,14 +35,14 @@ class LogSteps(UploadSteps):
             self.mapping = await mapping_in(given)
         async with receive_file(context) as sent:
             if step == "match":
-                await self._match(plan, sent.file)
+                await self._survey(plan, sent.file)
                 return None
             try:
                 return await add_log(database, plan, sent.file, self.mapping)
             except Invalid as error:
                 if error.field == "mapping" and not self.matching:
                     with suppress(Invalid):
-                        await self._match(plan, sent.file)
+                        await self._survey(plan, sent.file)
                 raise
 
     async def _restore(self, plan: LogPlan) -> None:
@@ -56,12 +54,3 @@ class LogSteps(UploadSteps):
         if any(not table.path for table in tables):
             self.matching = await in_thread(mapping_forms.sent_matching, self._targets, tables, form)
             self.mapping = mapping_forms.as_yaml(self.matching, self.missing, self.reading)
-
-    async def _match(self, plan: LogPlan, file: Received) -> None:
-        mapping = await in_thread(
-            read_mapping, self.mapping or (plan.earlier.mapping if plan.earlier else None)
-        )
-        tables = await file.survey(mapping)
-        self.matching = await in_thread(mapping_forms.first_matching, self._targets, tables, mapping)
-        self.missing, self.mapping = "; ".join(mapping.missing), None
-        self.reading = mapping_forms.reading_of(mapping.place)

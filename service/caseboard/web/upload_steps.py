@@ -20,6 +20,7 @@ from caseboard.datasets.intake import Received
 from caseboard.datasets.mapping import read_mapping
 from caseboard.datasets.matching import Matching, mappable, table_title
 from caseboard.errors import Invalid
+from caseboard.monitors.adding import LogPlan
 from caseboard.review.versions import store_upload
 from caseboard.schemas.datasets import AnswerKey, DatasetDetail, DatasetPreview, FileTable
 from caseboard.tasks.spelling.typed import typed_percent
@@ -114,7 +115,7 @@ class UploadSteps:
                 db, form.get("name"), task.id, key, skip_bad_rows=skip, holdout=share
             )
 
-    async def _survey(self, plan: uploading.Plan, file: Received) -> None:
+    async def _survey(self, plan: uploading.Plan | LogPlan, file: Received) -> None:
         mapping = await in_thread(read_mapping, self.mapping or plan.earlier_mapping)
         tables = await file.survey(mapping)
         self.matching = await in_thread(mapping_forms.first_matching, self._targets, tables, mapping)

@@ -129,8 +129,8 @@ def _blind_spots(memo: PeriodMemo) -> Iterator[str]:
     months = memo.months
     if missing := [name for name in memo.period if all(each.month != name for each in months)]:
         yield f"No log has a case in {listed(missing)}."
-    if months[-1].month >= f"{memo.as_of:%Y-%m}":
-        yield f"{months[-1].month} is not over."
+    if not months[-1].is_over:
+        yield f"{months[-1].month} was not over when the latest log came."
     if rates := [
         each.detectable_rate for each in months if each.detectable_rate and each.status == "no_rise"
     ]:

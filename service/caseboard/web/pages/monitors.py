@@ -194,7 +194,8 @@ async def _monitor_page(context: Context, name: str, form: Fields, **values: Any
 
 async def _item_page(context: Context, name: str, item_id: str, form: Fields, **values: Any) -> Html:
     case = await read_item(context, name, item_id)
-    return render(context.request, "review_item", case=case, name=name, kind="monitors", form=form, **values)
+    values |= {"name": name, "kind": "monitors", "amounts": frozenset()}
+    return render(context.request, "review_item", case=case, form=form, **values)
 
 
 ROUTES = [
