@@ -94,7 +94,7 @@ class Month(MonthSums, kw_only=True):
     interval: tuple[float, float] | None
     """Exact, at 95%."""
     p_value: float | None
-    """Of Fisher's one-sided test against the reference. An alarm takes 0.05 / 24, or until it is over 0.05 / 480."""
+    """Of Fisher's one-sided test. An alarm takes 0.05 / 24, or 0.05 / 480 until the month is over."""
     pooled: Pooled | None
     """It and the two months before it, less the reference month."""
     detectable_rate: float | None
