@@ -64,6 +64,12 @@ async def test_a_bad_row_is_named_and_text_stays_text(cli, started, tmp_path):
     )
 
 
+async def test_a_log_with_no_mapping_gets_a_draft(cli, started, tmp_path):
+    assert "jan.draft.yaml" in (await cli("monitor add other jan.csv --task loans", code=1)).words
+    draft = (tmp_path / "jan.draft.yaml").read_text()
+    assert "\ndate:" in draft and "\nanswered:\n" in draft and "rate: Live rate" in draft
+
+
 async def test_a_person_rules_at_a_terminal(cli, started, monkeypatch):
     typed = io.StringIO("c\nThe file shows a second lien.\n")
     typed.isatty = lambda: True

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from caseboard.suites.rulebook_checks import template_source
+from caseboard.tasks.registry import get_task
 from tests.support.logs import (
     MAPPING,
     RULEBOOK,
@@ -17,10 +18,22 @@ from tests.support.logs import (
     start_monitor,
     tallies,
 )
-from tests.support.rulebooks import add_rulebook
+from tests.support.rulebooks import HOMEOWNERS, add_rulebook
 from tests.support.uploads import CLAIM_LINE, as_csv, as_xlsx, as_zip
 
 ROWS = [loan(1), loan(2, wrong=True), loan(3, **{"Live rate": 6}), loan(4, "2026-02", fraud="yes")]
+WITHHELD = """
+name: income
+title: Income
+fields: {document: {type: attachments}, loan: {type: money}, pay: {type: money, shown: no}}
+steps:
+  decision:
+    values: [approve, deny]
+    first: [{id: too_large, when: loan > 6 * pay, then: deny}, {id: affordable, then: approve}]
+answers:
+  decision: {favourable: approve, at_stake: loan}
+  pay:
+"""
 APPLICANT = {
     "annual_income": 120000,
     "monthly_debt": 1000,
@@ -241,3 +254,76 @@ async def test_with_no_rules_only_random_checks_give_a_rate(tenant):
     complaints = [{"case_id": f"N{n}", "recorded_kind": "other"} for n in (9, 10, 11)]
     [month] = months_of(await add_log(tenant, complaints, checks="chosen")).values()
     assert (month["errors"], month["wrong_units"], month["units"], month["chosen_checks"]) == (3, 1, 10, 2)
+
+
+async def test_keyed_in_fields_grade_what_was_read_from_documents(tenant):
+    await add_rulebook(tenant, WITHHELD)
+    mapping = "id: id\ndate: day\nanswered: {decision: said, pay: read}"
+    facts = {"day": "2026-03-02", "loan": 20_000, "pay": 4000}
+    rows = [
+        facts | {"id": at, "said": said, "read": read}
+        for at, (said, read) in enumerate([("approve", 4000), ("approve", 4001), ("deny", 400)])
+    ]
+
+    [month] = months_of(await add_log(tenant, rows, mapping=mapping, task="income")).values()
+
+    # A misreading that changes nothing does not reach the customer.
+    assert (month["units"], month["errors"], tallies(month, "cause")) == (3, 1, {"misread:pay": 1})
+    [item] = (await tenant.read("/v1/monitors/live/review"))["items"]
+    assert "20000" in (await tenant.read(f"/v1/monitors/live/review/items/{item['id']}"))["prompt"]
+    same = await send_log(tenant, rows, mapping=mapping.replace("pay: read", "pay: pay"))
+    assert "is read both as the live answer and as the right one" in same.json()["detail"]
+
+
+async def test_nested_json_with_lines(tenant):
+    await add_rulebook(tenant, HOMEOWNERS)
+    mapping = (
+        "id: id\ndate: at\nanswered: "
+        "{settlement: {path: reply.pay}, covered: {path: reply.lines}}\nline_id: line"
+    )
+    line = {"kind": "structure", "estimate": 3000, "installed": "2020-01-01", "pre_existing": False}
+    claim = {
+        "at": "2026-03-31T23:10:00Z",
+        "peril": "fire",
+        "date_of_loss": "2026-03-01",
+        "dwelling_limit": 300_000,
+        "flat_deductible": 1000,
+    }
+    claim["lines"] = [line | {"line": "a"}, line | {"line": "b", "pre_existing": True}]
+    replies = [{"pay": 2000, "lines": ["a"]}, {"pay": 5000, "lines": ["a", "b"]}, {"pay": 0, "lines": []}]
+    log = as_jsonl(*(claim | {"id": at, "reply": reply} for at, reply in enumerate(replies)))
+
+    month = months_of(await add_log(tenant, log, mapping=mapping, task="coastal-homeowners"))["2026-03"]
+
+    assert (month["errors"], month["too_much_usd"], month["too_little_usd"]) == (2, 3000, 2000)
+    assert tallies(month, "field") == {"settlement": 2, "covered": 2}
+
+
+@pytest.mark.parametrize("task_id", ["task_1_easy", "task_2_medium", "task_3_hard"])
+async def test_a_built_in_task_finds_only_the_rate_that_was_left_out(tenant, task_id):
+    task, rows = get_task(task_id), []
+    for seed in range(20):
+        case = task.generate(seed)
+        limits = {name: case[name] for name in ("capital_budget", "risk_cap") if name in case}
+        for applicant, due in zip(case["applicants"], task.expected(case)["decisions"], strict=True):
+            live = {
+                "said": due["decision"],
+                "priced": due["interest_rate"],
+                "flags": ";".join(due["risk_flags"]),
+            }
+            rows.append(
+                {"case_id": seed, "day": "2026-03-02"}
+                | limits
+                | applicant
+                | live
+                | {"QC": due["decision"] * (seed % 2)}
+            )
+    mapping = (
+        "date: day\nanswered: {decision: said, interest_rate: priced, risk_flags: flags}\nrecorded: "
+        "{decision: QC}"
+    )
+    next(row for row in rows if row["priced"])["priced"] = ""
+
+    [month] = months_of(await add_log(tenant, rows, mapping=mapping, task=task_id)).values()
+
+    assert (month["graded"], month["unstated_checks"], tallies(month, "cause")) == (20, 10, {"no_rate": 1})

@@ -15,6 +15,8 @@ from msgspec import Struct
 _ACTION = {"decisions": [{"applicant_id": "A1", "decision": "approve", "interest_rate": 6.6}]}
 # By operation. Any other takes the examples of its required fields.
 _BODIES = {
+    "change_monitor": {"reference": "2026-09"},
+    "create_monitor_memo": {"from_month": "2026-07", "to_month": "2026-09"},
     "add_model": {
         "name": "gpt-6-luna",
         "provider": "openai",

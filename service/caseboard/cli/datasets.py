@@ -106,7 +106,7 @@ def upload(
                 )
         except Invalid as error:
             if error.field == "mapping" and mapping is None:
-                error.message += _offer_draft(client, [file, *more], task)
+                error.message += offer_draft(client, [file, *more], task)
             elif error.code == "invalid_file" and error.errors and error.field is None:
                 error.message += _ways_to_mend(error, skip_bad_rows=skip_bad_rows)
             raise
@@ -194,18 +194,19 @@ def _template(task_id: str, format: Format) -> bytes:
         return client.datasets.template(task_id, format=format)
 
 
-def _offer_draft(client: Client, files: list[Path], task: str) -> str:
+def offer_draft(client: Client, files: list[Path], task: str, *, for_log: bool = False) -> str:
     """Writes a draft into the current folder, never over a file, and says what became of it."""
     path = Path(f"{files[0].stem}.draft.yaml")
     try:
         with err.status("Drafting a mapping"):
-            draft = client.datasets.draft_mapping(files, task=task).mapping
+            draft = client.datasets.draft_mapping(files, task=task, for_log=for_log).mapping
         with path.open("x", encoding="utf-8") as stream:
             stream.write(draft)
     except CaseboardError:
         return ""
     except FileExistsError:
-        return f"\nThere is a draft already: add --map {path}. `caseboard datasets map` prints a new one."
+        anew = "Delete it to get a new one." if for_log else "`caseboard datasets map` prints a new one."
+        return f"\nThere is a draft already: add --map {path}. {anew}"
     except OSError:
         return f"\nThis draft could not be saved here. Save it, check it, and pass it with --map:\n\n{draft}"
     return f"\nA draft mapping is in {path}. Check its guesses and fill in its blanks, then add --map {path}"

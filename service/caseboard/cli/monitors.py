@@ -8,6 +8,7 @@ from typing import Annotated
 from cyclopts import App, Parameter
 
 from caseboard import formats
+from caseboard.cli.datasets import offer_draft
 from caseboard.cli.exits import Exit
 from caseboard.cli.memos import DEFAULT_FILE, File, Words, check_suffix, save_new
 from caseboard.cli.options import Flag, Yes, confirm, connect
@@ -75,21 +76,24 @@ def add(
     replace
         Let a known id's new row take the place of its first, as after a mistake in the mapping.
     """
-    with connect() as client, err.status("Reading the log"):
+    with connect() as client:
         try:
-            added = client.monitors.add(
-                name,
-                [log, *more],
-                task=task,
-                mapping=mapping,
-                reference=_spelt_out(client, reference),
-                checks=checks,
-                skip_bad_rows=skip_bad_rows,
-                replace=replace,
-            )
+            with err.status("Reading the log"):
+                added = client.monitors.add(
+                    name,
+                    [log, *more],
+                    task=task,
+                    mapping=mapping,
+                    reference=_spelt_out(client, reference),
+                    checks=checks,
+                    skip_bad_rows=skip_bad_rows,
+                    replace=replace,
+                )
         except Invalid as error:
             if error.field == "task" and not task:
                 error.message += " Add --task TASK."
+            elif error.field == "mapping" and task and not mapping:
+                error.message += offer_draft(client, [log, *more], task, for_log=True)
             elif error.code == "invalid_file" and error.errors and not (error.field or skip_bad_rows):
                 error.message += (
                     "\nNothing was stored. --skip-bad-rows leaves such cases out, and counts them."

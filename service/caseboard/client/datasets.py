@@ -86,9 +86,11 @@ class Datasets(Resource[Transport]):
         return await self._api.post(path, kind, read_files(file, (kept.mapping or "").encode()), query)
 
     @call
-    async def draft_mapping(self, file: Files, *, task: str) -> MappingDraft:
+    async def draft_mapping(self, file: Files, *, task: str, for_log: bool = False) -> MappingDraft:
         """The file's columns, and a mapping with their likely matches to check and complete."""
-        return await self._api.post("/v1/mapping-draft", MappingDraft, read_files(file), {"task": task})
+        return await self._api.post(
+            "/v1/mapping-draft", MappingDraft, read_files(file), {"task": task, "for_log": for_log or None}
+        )
 
     @call
     async def get(self, name: str) -> DatasetDetail:

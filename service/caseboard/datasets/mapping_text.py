@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
+from caseboard.datasets.binding import Target
 from caseboard.datasets.mapping import columns_section
 from caseboard.datasets.matching import Match, Matching, guess_matching, mappable, table_title
 from caseboard.files.problems import printable
@@ -26,8 +27,9 @@ _GROUPS = """\
 """
 
 
-def draft_mapping(task: Task, tables: Sequence[FileTable]) -> MappingDraft:
-    matching = guess_matching(mappable(task), tables)
+def draft_mapping(task: Task, tables: Sequence[FileTable], targets: Sequence[Target] = ()) -> MappingDraft:
+    """A production log has `targets` of its own."""
+    matching = guess_matching(targets or mappable(task), tables)
     parts = [_HEADING.format(task=task.id), write_mapping(matching, matching.matches), _GROUPS]
     used = {match.column for match in matching.matches}
     lists = [match.rows for match in matching.matches if match.rows]

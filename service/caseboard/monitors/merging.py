@@ -97,7 +97,7 @@ class Merger(Struct, kw_only=True):
 
     def _checked(self, row: CaseRow, check: Values, groups: dict[str, str]) -> CaseRow:
         """A check that only adds to an earlier one is joined to it, and any other takes its place."""
-        logged = row.logged
+        logged, drawn = row.logged, row.drawn
         assert logged
         joined = check if _differ(logged.check, check) else _joined(logged.check, check)
         if check and (not logged.check or self.options.replace):
@@ -105,13 +105,11 @@ class Merger(Struct, kw_only=True):
         elif check and row.drawn != "random":
             # A case that was drawn at random stays in the sample, whoever else picks it.
             row.drawn = self.options.checks or row.drawn
+        self.counts.checks += (joined, row.drawn) != (logged.check, drawn)
         if (joined, groups) == (logged.check, logged.groups):
             return row
-        row = self.graders[logged.task].regraded(
-            replace(row, logged=replace(logged, check=joined, groups=groups))
-        )
-        self.counts.checks += joined != logged.check
-        return row
+        checked = replace(row, logged=replace(logged, check=joined, groups=groups))
+        return self.graders[logged.task].regraded(checked)
 
     def _replaced(self, row: CaseRow, arrival: CaseRow) -> CaseRow:
         old, new = row.logged, arrival.logged

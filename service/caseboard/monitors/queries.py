@@ -30,18 +30,19 @@ MOST_ENTRIES = 100
 MOST_TALLIES = 200
 
 _WRITTEN = [name for name in CaseRow.__struct_fields__ if name != "revision"]
-_GIVEN = "json_populate_recordset(NULL::monitor_cases, CAST(:rows AS json))"
-# A row that names no revision is new. It and one that names another are left unwritten if the key is taken.
+# A row gets the new revision only if it is new and its key is free, or if it names the one that is stored.
+# An upsert always finds rows by their key, where a join would scan a table that it takes to be empty.
 _WRITE = f"""
-    WITH given AS MATERIALIZED (SELECT * FROM {_GIVEN}), added AS (
-        INSERT INTO monitor_cases (monitor_id, tenant_id, revision, {", ".join(_WRITTEN)})
-        SELECT :id, :tenant_id, :revision, {", ".join(_WRITTEN)} FROM given WHERE revision IS NULL
-        ON CONFLICT DO NOTHING RETURNING 1
-    ), changed AS (
-        UPDATE monitor_cases AS c SET revision = :revision, {", ".join(f"{n} = given.{n}" for n in _WRITTEN)}
-        FROM given WHERE (c.monitor_id, c.key, c.revision) = (:id, given.key, given.revision) RETURNING 1
+    WITH written AS (
+        INSERT INTO monitor_cases AS stored (monitor_id, tenant_id, revision, {", ".join(_WRITTEN)})
+        SELECT :id, :tenant_id, coalesce(revision, :revision), {", ".join(_WRITTEN)}
+        FROM json_populate_recordset(NULL::monitor_cases, CAST(:rows AS json))
+        ON CONFLICT (monitor_id, key) DO UPDATE
+        SET revision = :revision, {", ".join(f"{name} = excluded.{name}" for name in _WRITTEN)}
+        WHERE stored.revision = excluded.revision
+        RETURNING revision
     )
-    SELECT count(*) = (SELECT count(*) FROM added) + (SELECT count(*) FROM changed) FROM given
+    SELECT count(*) = json_array_length(CAST(:rows AS json)) FROM written WHERE revision = :revision
 """
 _SUMS = """
     SELECT count(logged) AS cases, count(*) FILTER (WHERE graded) AS graded,

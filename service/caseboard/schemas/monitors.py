@@ -141,7 +141,7 @@ class LogCounts(Struct, kw_only=True):
     """Its cases, bad ones included."""
     new: int = 0
     checks: int = 0
-    """Checks that are new, or that differ from an earlier one."""
+    """Checks that are new, or that differ from an earlier one or in how they were picked."""
     changed: int = 0
     replaced: int = 0
     cleared: int = 0

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -37,6 +38,7 @@ from caseboard.views.monitor_words import (
     STATUS_WORDS,
     basis,
     cautions,
+    detectable_text,
     month_reason,
     rate_text,
     reference_name,
@@ -59,6 +61,7 @@ _TONES: dict[MonthStatus, Tone] = {
     "reference": "quiet",
 }
 _MOST_ROWS = 12
+_MOST_MONTHS = _MOST_CAUSES = 6
 _MOST_SKIPPED = 10
 _LABEL_WIDTH = 64
 
@@ -79,6 +82,11 @@ def monitor_view(monitor: Monitor, month: str | None = None) -> Iterator[Block]:
     """Gives the causes of one `month`, by default the latest."""
     yield from standing(monitor)
     yield from history(monitor, monitor.months)
+    if len(monitor.months) > 1:
+        causes = _causes_by_month(monitor, monitor.months[-_MOST_MONTHS:])
+        yield card(
+            "The commonest causes over time", causes, lede="Each as a share of the month's graded cases."
+        )
     shown = next((each for each in monitor.months if each.month == month), monitor.months[-1])
     lede = (
         ""
@@ -102,10 +110,10 @@ def standing(monitor: Monitor) -> Iterator[Block]:
     if earlier:
         details = [f"{each.month}: {month_reason(each, monitor.reference)}" for each in reversed(earlier)]
         yield Note(f"Also in alarm: {', '.join(each.month for each in earlier)}.", "bad", details)
+    gaps = [f"No log has a case in {listed(monitor.missing_months)}."] if monitor.missing_months else []
     if monitor.is_stale:
-        yield Note(f"The logs end in {latest.month}, so nothing is known of the months since.", "warn")
-    if missing := monitor.missing_months:
-        yield Note(f"No log has a case in {listed(missing)}.", "warn")
+        gaps.append(f"The logs end in {latest.month}, so nothing is known of the months since.")
+    yield Note(" ".join(gaps), "warn")
     if not monitor.terms.has_rules and any(each.unstated_checks for each in monitor.months):
         command = ("monitor", "set", monitor.name, "--checks", "random")
         step = NextStep("If they were, say so", replace(here(), anchor="settings"), command)
@@ -129,7 +137,8 @@ def history(monitor: Monitor, months: Sequence[Month]) -> Iterator[Block]:
         yield card(
             "Error rate", Chart(plots, "The error rate of each month.", legend, ("In alarm", "Not in alarm"))
         )
-    yield card("Month by month", _months_table(monitor, months[::-1]))
+    yield card("Month by month", _results(months[::-1]))
+    yield card("Cases and dollars", _counts(monitor, months[::-1]))
     if len(months) > 1 and any(map(_dollars, months)):
         legend = "The amounts decided wrongly in graded cases, such as a whole loan. They are not losses."
         plots = {name: _amounts(months, *size) for name, size in SIZES.items()}
@@ -145,32 +154,36 @@ def breakdown(monitor: Monitor, months: Sequence[Month]) -> Iterator[Block]:
         (each for each in monitor.months if each.month == monitor.reference.month), monitor.months[0]
     )
     before = None if list(months) == [first] else first
-    tallies, phrases = added_up(months), monitor.terms.phrases
+    tallies = added_up(months)
     earlier = {(each.kind, each.name): each for each in (before.tallies if before else ())}
 
-    def phrase(code: str) -> str:
-        return sentence(phrases.get(code) or spaced(code))
+    phrase = partial(_phrase, monitor)
 
     def table(kind: str, title: str, name: Callable[[str], str], *, is_mix: bool = False) -> Table:
         rows = [each for each in tallies if each.kind == kind]
         rows.sort(key=lambda each: (-each.cases if is_mix else -each.errors, each.name))
         shown = rows[:_MOST_ROWS]
         then = [earlier.get((each.kind, each.name), Tally(each.kind, "", 0, 0, 0, 0)) for each in shown]
-        cases = sum(each.cases for each in months)
 
-        def figure(tally: Tally, of: int) -> Text:
+        def figure(tally: Tally, among: Sequence[Month]) -> Text:
+            cases, graded = sum(each.cases for each in among), sum(each.graded for each in among)
             if is_mix:
-                return fine_percent(tally.cases / of if of else None)
-            return f"{tally.errors:,} of {tally.graded:,}" if kind == "group" else tally.errors
+                return fine_percent(tally.cases / cases if cases else None)
+            return f"{tally.errors:,} of {tally.graded if kind == 'group' else graded:,}"
 
         dollars = ["" if is_mix or not each.dollars else formats.harm(each.dollars, "_usd") for each in shown]
         columns = [
             names(title, [name(each.name) for each in shown]),
-            Column("Share of cases" if is_mix else "Errors", [figure(each, cases) for each in shown]),
+            Column("Share of cases" if is_mix else "Errors", [figure(each, months) for each in shown]),
             Column("Dollars", dollars),
         ]
         if before:
-            columns.append(Column(f"In {before.month}", [figure(each, before.cases) for each in then]))
+            columns.append(
+                Column(
+                    "Reference" if monitor.reference.month else "First month",
+                    [figure(each, [before]) for each in then],
+                )
+            )
         more = f"And {len(rows) - _MOST_ROWS:,} more, with no larger counts." * (len(rows) > _MOST_ROWS)
         return Table(columns, "dense", footnote=more)
 
@@ -304,60 +317,81 @@ def _why(month: Month) -> str:
     )
 
 
-def _months_table(monitor: Monitor, months: Sequence[Month]) -> Table:
+def _results(months: Sequence[Month]) -> Table:
+    def cells(write: Callable[[Month], Text]) -> list[Text]:
+        return list(map(write, months))
+
+    test = "The test"
+    columns = [
+        _month_names(months),
+        Column("Result", cells(lambda m: _status(m.status)), "words"),
+        Column("Why", cells(_why), "words", under="Result"),
+        Column("Error rate", cells(lambda m: strong(fine_percent(m.error_rate)))),
+        intervals("Error rate", cells(lambda m: interval(m.interval, fine_percent) if m.interval else "")),
+        Column(
+            "Rests on", cells(lambda m: f"{m.wrong_units:,} of {m.units:,}" if m.units else ""), part=test
+        ),
+        Column("p", cells(lambda m: "" if m.p_value is None else _p_value(m.p_value)), part=test),
+        Column(
+            "p of three months", cells(lambda m: _p_value(m.pooled.p_value) if m.pooled else ""), part=test
+        ),
+        Column("Would show a rise to", cells(lambda m: detectable_text(m.detectable_rate)), part=test),
+    ]
+    return Table(columns)
+
+
+def _counts(monitor: Monitor, months: Sequence[Month]) -> Table:
     terms = monitor.terms
+    checks = [each.random_checks + each.chosen_checks + each.unstated_checks for each in months]
 
-    def cells(write: Callable[[Month], Text], *, shown: bool = True) -> list[Text]:
-        return [write(each) if shown else "" for each in months]
+    def cells(figure: str, *, shown: bool = True) -> list[Text]:
+        values = (getattr(each, figure) for each in months)
+        return [(formats.harm(v, figure) if figure.endswith("_usd") else v) if shown else "" for v in values]
 
-    def checks(month: Month) -> int:
-        return month.random_checks + month.chosen_checks + month.unstated_checks
+    columns = [
+        _month_names(months),
+        Column("Cases", cells("cases")),
+        Column("Skipped", cells("skipped", shown=any(each.skipped for each in months))),
+        Column("Graded", cells("graded")),
+        Column("Errors", cells("errors")),
+        Column("Critical", cells("critical", shown=terms.has_critical)),
+        Column("Checked", [each if any(checks) else "" for each in checks]),
+        Column("Of them wrong", cells("checked_errors", shown=any(checks)), under="Checked", says="{} wrong"),
+        Column("Too much", cells("too_much_usd", shown=terms.has_dollars), part="Dollars"),
+        Column("Too little", cells("too_little_usd", shown=terms.has_dollars), part="Dollars"),
+    ]
+    note = "Too much was wrongly granted or overpaid. Too little was wrongly refused or underpaid."
+    return Table(columns, footnote=note * terms.has_dollars)
 
-    def could_show(month: Month) -> str:
-        return formats.percent_at_most(month.detectable_rate) if month.detectable_rate else ""
 
-    has_checks, more = any(map(checks, months)), "Counts"
-    return Table(
-        [
-            names("Month", cells(lambda m: Span(m.month, link=replace(here(month=m.month), anchor="month")))),
-            Column("Result", cells(lambda m: _status(m.status)), "words"),
-            Column("Why", cells(_why), "words", under="Result"),
-            Column("Error rate", cells(lambda m: strong(fine_percent(m.error_rate)))),
-            intervals(
-                "Error rate", cells(lambda m: interval(m.interval, fine_percent) if m.interval else "")
-            ),
-            Column("Rests on", cells(lambda m: f"{m.wrong_units:,} of {m.units:,}" if m.units else "")),
-            Column("Would show a rise to", cells(could_show), short="Would show"),
-            Column("Cases", cells(lambda m: m.cases), part=more),
-            Column("Skipped", cells(lambda m: m.skipped or ""), under="Cases", says="{} skipped", part=more),
-            Column("Graded", cells(lambda m: m.graded), part=more),
-            Column("Errors", cells(lambda m: m.errors), part=more),
-            Column("Critical", cells(lambda m: m.critical, shown=terms.has_critical), part=more),
-            Column("Checked", cells(checks, shown=has_checks), part=more),
-            Column(
-                "Of them wrong",
-                cells(lambda m: m.checked_errors if checks(m) else ""),
-                under="Checked",
-                says="{} wrong",
-                part=more,
-            ),
-            Column(
-                "Too much",
-                cells(lambda m: formats.harm(m.too_much_usd, "_usd"), shown=terms.has_dollars),
-                part="Dollars",
-            ),
-            Column(
-                "Too little",
-                cells(lambda m: formats.harm(m.too_little_usd, "_usd"), shown=terms.has_dollars),
-                part="Dollars",
-            ),
-        ],
-        footnote=(
-            "Too much is what was wrongly granted or overpaid, and too little what was wrongly refused "
-            "or underpaid."
-        )
-        * terms.has_dollars,
+def _causes_by_month(monitor: Monitor, months: Sequence[Month]) -> Table:
+    causes = sorted(
+        (each for each in added_up(months) if each.kind == "cause"), key=lambda each: -each.errors
     )
+    codes = [each.name for each in causes[:_MOST_CAUSES]]
+    columns = [names("Cause", [_phrase(monitor, code) for code in codes])]
+    for month in months:
+        errors = {each.name: each.errors for each in month.tallies if each.kind == "cause"}
+        shares = [
+            fine_percent(errors.get(code, 0) / month.graded if month.graded else None) for code in codes
+        ]
+        columns.append(Column(month.month, shares))
+    return Table(columns, "dense")
+
+
+def _month_names(months: Sequence[Month]) -> Column:
+    return names(
+        "Month", [Span(each.month, link=replace(here(month=each.month), anchor="month")) for each in months]
+    )
+
+
+def _phrase(monitor: Monitor, code: str) -> str:
+    return sentence(monitor.terms.phrases.get(code) or spaced(code))
+
+
+def _p_value(value: float) -> str:
+    """An alarm turns on the fourth decimal."""
+    return "<0.0001" if value < 0.0001 else f"{value:.4f}" if value < 0.01 else f"{value:.2f}"
 
 
 def _logs(monitor: Monitor) -> Block:

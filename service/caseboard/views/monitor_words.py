@@ -1,8 +1,9 @@
 """What a monitor's months show, in sentences. Pages, terminals, memos and webhooks all use these."""
 
 from collections.abc import Iterator, Sequence
+from math import ceil
 
-from caseboard.formats import count, fine_percent, percent_at_most
+from caseboard.formats import count, fine_percent
 from caseboard.schemas.monitors import Checks, Doubt, Monitor, Month, MonthStatus, Reference
 from caseboard.views.wording import listed
 
@@ -33,6 +34,11 @@ def rate_text(errors: int, units: int) -> str:
     return f"{fine_percent(errors / units)} ({errors:,} of {units:,})" if units else "no error rate"
 
 
+def detectable_text(rate: float | None) -> str:
+    """Rounded up, so that it promises no more than was worked out."""
+    return "" if rate is None else f"{ceil(1000 * rate) / 1000:.1%}"
+
+
 def month_reason(month: Month, reference: Reference) -> str:
     """Says why a month has its status."""
     if month.alarms:
@@ -44,7 +50,7 @@ def month_reason(month: Month, reference: Reference) -> str:
     sentences = [f"The error rate is {rate}, {_against(reference)}."] if month.p_value is not None else []
     sentences += [_doubt(doubt, month) for doubt in month.doubts]
     if month.detectable_rate is not None:
-        seen = percent_at_most(month.detectable_rate)
+        seen = detectable_text(month.detectable_rate)
         sentences.append(
             f"A month of this size would likely show a rise to {seen}, and may miss a smaller one."
         )

@@ -14,7 +14,9 @@ from caseboard.concurrency.threads import in_thread
 from caseboard.datasets import queries, uploading
 from caseboard.datasets.mapping import read_mapping
 from caseboard.datasets.mapping_text import draft_mapping
+from caseboard.datasets.targets import table_task
 from caseboard.datasets.templates import MEDIA_TYPES, write_template
+from caseboard.monitors.log_columns import mappable_in_log
 from caseboard.pages import Page
 from caseboard.review.versions import store_upload
 from caseboard.schemas.datasets import AnswerKey, Dataset, DatasetDetail, DatasetPreview, Format, MappingDraft
@@ -105,13 +107,17 @@ async def preview_dataset(
     request_max_body_size=MAX_FORM_BYTES,
     operation_class=TakesFileAndMapping,
 )
-async def get_mapping_draft(context: WithContext, task: TaskId) -> MappingDraft:
+async def get_mapping_draft(
+    context: WithContext, task: TaskId, for_log: FromQuery[bool] = False
+) -> MappingDraft:
     """A file's columns, and a mapping with their likely matches to check and complete. Nothing is stored."""
     async with context.transaction() as db:
         found = await uploading.file_task(db, task)
     async with receive_file(context) as sent:
         tables = await sent.file.survey(await in_thread(read_mapping, sent.mapping))
-    return await in_thread(draft_mapping, found, tables)
+    return await in_thread(
+        draft_mapping, found, tables, mappable_in_log(table_task(found)) if for_log else ()
+    )
 
 
 @get(opt=READ)

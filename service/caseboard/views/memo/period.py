@@ -16,13 +16,14 @@ from caseboard.views.monitor_words import (
     STATUS_WORDS,
     basis,
     cautions,
+    detectable_text,
     month_reason,
     rate_text,
     reference_name,
 )
 from caseboard.views.render.html import HtmlRenderer, templates
 from caseboard.views.text import strong
-from caseboard.views.wording import listed, moment
+from caseboard.views.wording import listed, moment, sentence
 
 _LIMITS = [
     "The figures are of the cases in the logs. Caseboard cannot tell whether the logs hold every case.",
@@ -55,6 +56,7 @@ def period_html(memo: PeriodMemo) -> str:
         memo=memo,
         as_of=moment(memo.as_of),
         headline=headline,
+        look={"alarm": "not_met", "no_rise": "met"}.get(status, "not_shown"),
         opening=html([Note(strong(f"{headline}."), NOTE_KINDS[status])]),
         summary=period_summary(memo)[1:],
         evidence=html(_evidence(memo)),
@@ -108,10 +110,13 @@ def _totals(memo: PeriodMemo) -> str:
     if total("units"):
         text += f" The error rate over the period is {rate_text(total('wrong_units'), total('units'))}."
     if terms.has_critical:
-        text += f" Critical errors: {total('critical'):,}."
+        text += f" Critical errors found: {total('critical'):,}."
     if terms.has_dollars:
         much, little = (formats.harm(total(name), "_usd") for name in ("too_much_usd", "too_little_usd"))
-        text += f" {much} was wrongly granted or overpaid, and {little} wrongly refused or underpaid."
+        text += (
+            f" In those cases, {much} was wrongly granted or overpaid, and {little} wrongly refused "
+            "or underpaid."
+        )
     if waiting := total("disputes"):
         text += f" No person has reviewed {waiting:,} of the errors."
     return text
@@ -122,7 +127,9 @@ def _causes(memo: PeriodMemo) -> str:
         (each for each in added_up(memo.months) if each.kind == "cause"), key=lambda each: -each.errors
     )
     phrases = memo.monitor.terms.phrases
-    return "; ".join(f"{phrases.get(each.name, each.name)} ({each.errors:,})" for each in causes[:3])
+    return sentence(
+        "; ".join(f"{phrases.get(each.name, each.name)} ({each.errors:,})" for each in causes[:3])
+    )
 
 
 def _blind_spots(memo: PeriodMemo) -> Iterator[str]:
@@ -136,7 +143,7 @@ def _blind_spots(memo: PeriodMemo) -> Iterator[str]:
     ]:
         yield (
             "Each month with no rise found would likely have shown one to "
-            f"{formats.percent_at_most(max(rates))}, and may miss a smaller one."
+            f"{detectable_text(max(rates))}, and may miss a smaller one."
         )
     for each in (each for each in months if each.status == "inconclusive"):
         yield f"{each.month}: {month_reason(each, memo.monitor.reference)}"
