@@ -277,10 +277,7 @@ async def test_keyed_in_fields_grade_what_was_read_from_documents(tenant):
 
 async def test_nested_json_with_lines(tenant):
     await add_rulebook(tenant, HOMEOWNERS)
-    mapping = (
-        "id: id\ndate: at\nanswered: "
-        "{settlement: {path: reply.pay}, covered: {path: reply.lines}}\nline_id: line"
-    )
+    mapping = "id: id\ndate: at\nanswered: {settlement: {path: reply.pay}, covered: paid_for}\nline_id: line"
     line = {"kind": "structure", "estimate": 3000, "installed": "2020-01-01", "pre_existing": False}
     claim = {
         "at": "2026-03-31T23:10:00Z",
@@ -291,7 +288,9 @@ async def test_nested_json_with_lines(tenant):
     }
     claim["lines"] = [line | {"line": "a"}, line | {"line": "b", "pre_existing": True}]
     replies = [{"pay": 2000, "lines": ["a"]}, {"pay": 5000, "lines": ["a", "b"]}, {"pay": 0, "lines": []}]
-    log = as_jsonl(*(claim | {"id": at, "reply": reply} for at, reply in enumerate(replies)))
+    log = as_jsonl(
+        *(claim | {"id": at, "reply": reply, "paid_for": reply["lines"]} for at, reply in enumerate(replies))
+    )
 
     month = months_of(await add_log(tenant, log, mapping=mapping, task="coastal-homeowners"))["2026-03"]
 
@@ -316,14 +315,20 @@ async def test_a_built_in_task_finds_only_the_rate_that_was_left_out(tenant, tas
                 | limits
                 | applicant
                 | live
-                | {"QC": due["decision"] * (seed % 2)}
+                | {"QC": due["decision"] * (seed % 2), "QC rate": due["interest_rate"] if seed % 2 else ""}
             )
     mapping = (
         "date: day\nanswered: {decision: said, interest_rate: priced, risk_flags: flags}\nrecorded: "
-        "{decision: QC}"
+        "{decision: QC, interest_rate: QC rate}"
     )
     next(row for row in rows if row["priced"])["priced"] = ""
 
     [month] = months_of(await add_log(tenant, rows, mapping=mapping, task=task_id)).values()
 
     assert (month["graded"], month["unstated_checks"], tallies(month, "cause")) == (20, 10, {"no_rate": 1})
+
+    # A check that overrules one rate leaves the rest of its case to the rules.
+    checked = [row for row in rows if row["QC rate"] and row["priced"]][-1]
+    checked["QC rate"] += 1
+    [month] = months_of(await add_log(tenant, rows)).values()
+    assert tallies(month, "cause") == {"no_rate": 1, "differs_from_record": 1}

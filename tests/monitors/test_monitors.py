@@ -155,6 +155,13 @@ async def test_logs_that_are_added_at_once_count_each_case_once(tenant):
     assert sum(each["log"]["new"] for each in added) == month["cases"] == month["unstated_checks"] == 300
 
 
+async def test_what_one_log_says_of_its_checks_is_not_said_of_earlier_ones(tenant):
+    await start_monitor(tenant, [loan(1, QC="approve")])
+    await add_log(tenant, [loan(2, QC="approve")], checks="random")
+    [month] = months_of(await add_log(tenant, [loan(1, QC="approve"), loan(3, QC="approve")])).values()
+    assert (month["unstated_checks"], month["random_checks"]) == (1, 2)
+
+
 async def test_a_check_of_an_unknown_case_is_refused_or_counted(tenant):
     await start_monitor(tenant, [loan(1)])
     checks = [{"Loan": "L1", "QC": "deny"}, {"Loan": "L7", "QC": "deny"}]

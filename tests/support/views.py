@@ -16,6 +16,7 @@ from caseboard.schemas.groups import GroupReport
 from caseboard.schemas.history import History
 from caseboard.schemas.leaderboards import Leaderboard
 from caseboard.schemas.models import Model
+from caseboard.schemas.monitors import Monitor
 from caseboard.schemas.probes import ProbeFindings
 from caseboard.schemas.sharing import PublicLeaderboard
 from caseboard.views.automation import automation_view
@@ -32,6 +33,7 @@ from caseboard.views.memo.document import memo_html
 from caseboard.views.memo.summary import summarise
 from caseboard.views.memo.verdict import verdict_of
 from caseboard.views.model_settings import settings_view
+from caseboard.views.monitor import monitor_view
 from caseboard.views.render.html import HtmlRenderer
 from caseboard.views.render.terminal import TerminalRenderer, styled
 from caseboard.views.report import report_view
@@ -58,6 +60,7 @@ VIEWS = {
     "gate": (Gate, gate_view),
     "history": (History, history_view),
     "findings": (ProbeFindings, findings_view),
+    "monitor": (Monitor, monitor_view),
 }
 
 

@@ -32,6 +32,7 @@ CHOSEN_BY_USERS = (
     "budget_binds",
     "regular_pay",
     "critical_errors<=0",
+    "channel: web",
 )
 
 

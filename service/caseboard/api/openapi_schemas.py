@@ -17,6 +17,9 @@ _ACTION = {"decisions": [{"applicant_id": "A1", "decision": "approve", "interest
 _BODIES = {
     "change_monitor": {"reference": "2026-09"},
     "create_monitor_memo": {"from_month": "2026-07", "to_month": "2026-09"},
+    "erase_monitored_case": {"case_id": "L-1042"},
+    "give_monitor_ruling": {"value": "deny", "reason": "The income is under the limit."},
+    "set_monitor_retention": {"kept_days": 365},
     "add_model": {
         "name": "gpt-6-luna",
         "provider": "openai",

@@ -22,7 +22,7 @@ from caseboard.monitors.queries import Overtaken
 from caseboard.monitors.reading import Arrival, LogContents, ReadLog, arrivals
 from caseboard.monitors.references import read_reference, same_task
 from caseboard.monitors.rows import CaseRow, MonitorRow, Pin
-from caseboard.monitors.settings import note_change, state_checks, take_reference
+from caseboard.monitors.settings import note_change, take_checks, take_reference
 from caseboard.schemas.monitors import AddedLog, LogCounts, MonitorTerms, Reference
 from caseboard.store.database import Database, to_json
 from caseboard.store.ids import new_id
@@ -124,7 +124,7 @@ async def _store(
         for rows in written:
             await queries.write_cases(db, row.id, rows)
         if plan.options.checks and not row.checks:
-            merger.months |= await state_checks(db, row, plan.options.checks, plan.by if seen else None)
+            take_checks(row, plan.options.checks, plan.by if seen else None)
         if plan.reference:
             await take_reference(db, row, plan.reference, plan.by if seen else None)
         notes = [each.text for each in row.changes[before:]]

@@ -205,11 +205,14 @@ def _rivals(field: Field, keyed: Json, given: Json) -> list[Json]:
 def _with_record(
     entry: Entry, record: Values, answers: Sequence[Field], line_answers: Sequence[Field]
 ) -> Entry:
-    lines = [
-        replace(line, recorded=values_from_json(line_answers, record.get(line.id, {})))
-        for line in entry.lines
-    ]
-    return Entry(entry.fields, lines, values_from_json(answers, record.get("", {})))
+    def read(fields: Sequence[Field], id_: str) -> dict[str, object]:
+        values = record.get(id_, {})
+        # A file's reader gives a rate as a float, where other numbers are decimals.
+        rates = {each.name: values[each.name] for each in fields if each.is_rate and each.name in values}
+        return values_from_json(fields, values) | rates
+
+    lines = [replace(line, recorded=read(line_answers, line.id)) for line in entry.lines]
+    return Entry(entry.fields, lines, read(answers, ""))
 
 
 def _over(due: Action, given: Json, *, by_line: bool) -> Action:

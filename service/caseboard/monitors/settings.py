@@ -34,19 +34,22 @@ async def change_monitor(
     )
     async with database.tenant(tenant_id) as db:
         row = await queries.lock_monitor(db, name)
-        months = await state_checks(db, row, change.checks, by) if change.checks else set()
+        months = []
+        if checks := change.checks:
+            if months := await db.values(_STATE_CHECKS, id=row.id, checks=checks, revision=uuid4()):
+                note_change(row, by, f"Checks already stored were stated to be {CHECK_WORDS[checks]}.")
+            take_checks(row, checks, by)
         if reference:
             await take_reference(db, row, reference, by)
         await queries.save_monitor(db, row)
         return (await queries.settle(db, row, months))[0]
 
 
-async def state_checks(db: TenantTransaction, row: MonitorRow, checks: Checks, by: str | None) -> set[str]:
-    """Gives the months whose checks it has changed. A new monitor's first settings have no `by`."""
+def take_checks(row: MonitorRow, checks: Checks, by: str | None) -> None:
+    """A new monitor's first settings have no `by`."""
     if by and checks != row.checks:
-        note_change(row, by, f"Checks count as {CHECK_WORDS[checks]}, unless their log says otherwise.")
+        note_change(row, by, f"Later checks count as {CHECK_WORDS[checks]}, unless their log says otherwise.")
     row.checks = checks
-    return set(await db.values(_STATE_CHECKS, id=row.id, checks=checks, revision=uuid4()))
 
 
 async def take_reference(

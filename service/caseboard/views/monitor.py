@@ -114,6 +114,10 @@ def standing(monitor: Monitor) -> Iterator[Block]:
     if monitor.is_stale:
         gaps.append(f"The logs end in {latest.month}, so nothing is known of the months since.")
     yield Note(" ".join(gaps), "warn")
+    if {"too_few", "no_reference"} & set(latest.doubts) and 2 * monitor.reference.units < latest.units:
+        command = ("monitor", "set", monitor.name, "--reference", "MONTH")
+        step = NextStep("Name a fuller one", replace(here(), anchor="settings"), command)
+        yield Note([f"The reference rests on only {count(monitor.reference.units, 'case')}.", step], "warn")
     if not monitor.terms.has_rules and any(each.unstated_checks for each in monitor.months):
         command = ("monitor", "set", monitor.name, "--checks", "random")
         step = NextStep("If they were, say so", replace(here(), anchor="settings"), command)
