@@ -10,7 +10,6 @@ import msgspec
 from rich.console import Console
 
 from caseboard.schemas.analysis import Comparison, Gate, Report
-from caseboard.schemas.automation import AutomationReport
 from caseboard.schemas.evaluations import Evaluation
 from caseboard.schemas.groups import GroupReport
 from caseboard.schemas.history import History
@@ -18,14 +17,14 @@ from caseboard.schemas.leaderboards import Leaderboard
 from caseboard.schemas.models import Model
 from caseboard.schemas.monitors import Monitor
 from caseboard.schemas.probes import ProbeFindings
+from caseboard.schemas.setups import AutomationReport, Recommendation
 from caseboard.schemas.sharing import PublicLeaderboard
-from caseboard.views.automation import automation_view
-from caseboard.views.best_buys import cost_chart, highlights
 from caseboard.views.board import board_view, public_board_view
 from caseboard.views.comparison import comparison_view
 from caseboard.views.findings import findings_view
 from caseboard.views.gate import gate_view
 from caseboard.views.groups import groups_view
+from caseboard.views.highlights import cost_chart, highlights
 from caseboard.views.history import history_view
 from caseboard.views.links import link
 from caseboard.views.memo.contents import Judged, MemoContents, PageOne, TestedTask
@@ -37,6 +36,7 @@ from caseboard.views.monitor import monitor_view
 from caseboard.views.render.html import HtmlRenderer
 from caseboard.views.render.terminal import TerminalRenderer, styled
 from caseboard.views.report import report_view
+from caseboard.views.setups import automation_view, recommendation_view
 
 SAMPLES = Path(__file__).parents[1] / "views" / "samples"
 
@@ -56,6 +56,7 @@ VIEWS = {
     "comparison_of_documents": (Comparison, comparison_view),
     "groups": (GroupReport, groups_view),
     "automation": (AutomationReport, automation_view),
+    "recommendation": (Recommendation, recommendation_view),
     "comparison": (Comparison, comparison_view),
     "gate": (Gate, gate_view),
     "history": (History, history_view),
@@ -93,6 +94,7 @@ def sample_memo():
         report=sample("report"),
         groups=sample("groups"),
         automation=sample("automation"),
+        recommendation=sample("recommendation"),
         probes=[],
         failures=None,
         models=sample("models"),

@@ -5,11 +5,11 @@ from uuid import UUID
 from msgspec import Meta, Struct
 
 from caseboard import formats
-from caseboard.schemas.automation import Errors
 from caseboard.schemas.criteria import AcceptanceCriteria, ErrorBound, Requirements
 from caseboard.schemas.datasets import DatasetVersion
 from caseboard.schemas.models import NewModel, Source
 from caseboard.schemas.probes import ProbeForecast, ProbeKind
+from caseboard.schemas.setups import Errors
 from caseboard.schemas.suites import SampleSize, Seed, Seeds, TaskIds
 from caseboard.schemas.tenants import Dollars, Spending
 
@@ -110,8 +110,9 @@ class ModelProgress(Struct, kw_only=True):
     source: Source
     status: Status
     status_code: str | None
-    """Why it is paused, as a stable code."""
+    """Why it is paused, as a stable code. Null if it only waits for another model that is paused."""
     status_reason: str | None
+    """Why it is paused. While it runs, why its calls are being tried again, if none is being answered."""
     counts: Counts
     usage: Spending
     beaten: Beaten | None = None
@@ -156,6 +157,8 @@ class Evaluation(Struct, kw_only=True):
     datasets: list[DatasetVersion] = []
     """The uploaded data sets that its cases come from."""
     warnings: list[EvaluationWarning] = []
+    original_deleted: bool = False
+    """Whether the evaluation that `rescored_from` names is gone. Lists leave it false."""
 
     @property
     def saving(self) -> str | None:

@@ -1,14 +1,19 @@
 """Reads a leaderboard for a page, with the models and evaluations behind its rows."""
 
 import asyncio
+from contextlib import suppress
 from uuid import UUID
 
 from sqlalchemy import select
 
 from caseboard import formats
 from caseboard.api.context import Context
-from caseboard.models.queries import describe_model, numbered_revisions, priced_later
+from caseboard.errors import Forbidden, Invalid
+from caseboard.models.queries import describe_model, indirect_costs, numbered_revisions
+from caseboard.results.evidence.selection import select_candidates
 from caseboard.results.leaderboards.reading import read_board
+from caseboard.results.setups.choosing import Question
+from caseboard.results.setups.reading import recommend
 from caseboard.schemas.leaderboards import Entry, Leaderboard
 from caseboard.store.database import TenantTransaction
 from caseboard.store.rows import SuiteRow
@@ -17,6 +22,7 @@ from caseboard.store.tables.models import model_revisions
 from caseboard.store.tables.suites import suites
 from caseboard.views.blocks import Blocks
 from caseboard.views.model_settings import settings_view
+from caseboard.views.setups import can_lead, recommendation_lead
 
 PATIENCE_SECONDS = 3
 
@@ -31,6 +37,17 @@ async def board_if_ready(
             return (await read_board(database, context.tenant_id, of, task_id, latest=latest)).decode()
     except TimeoutError:
         return None
+
+
+async def lead_of(context: Context, board: Leaderboard, task_id: str | None) -> Blocks:
+    # A probe's suite and a hidden one have a board, but no recommendation.
+    with suppress(Invalid, Forbidden):
+        if can_lead(board):
+            async with context.transaction() as db:
+                selection = await select_candidates(db, suite=board.suite, task=task_id)
+            found = await recommend(context.services.database, context.tenant_id, selection, Question())
+            return recommendation_lead(found, task_id)
+    return ()
 
 
 async def evaluated_on(db: TenantTransaction, suite: SuiteRow) -> set[tuple[str, int]]:
@@ -55,10 +72,15 @@ async def settings_behind(context: Context, board: Leaderboard) -> Blocks:
         return []
     async with context.transaction() as db:
         rows = await numbered_revisions(db, called)
-        later = await priced_later(db, [row.id for row in rows])
-    notes = {
-        (row.name, row.revision): f"Priced later, from the stored tokens: {formats.count(calls, 'call')}."
-        for row in rows
-        if (calls := later.get(row.id))
-    }
+        costs = await indirect_costs(db, [row.id for row in rows])
+    notes = {(row.name, row.revision): _cost_note(*costs[row.id]) for row in rows if row.id in costs}
     return settings_view([describe_model(row, editing=context.may_write) for row in rows], notes)
+
+
+def _cost_note(priced_later: int, at_worst: int) -> str:
+    later = f"Priced later, from the stored tokens: {formats.count(priced_later, 'call')}. "
+    worst = (
+        f"No cost was reported for {formats.count(at_worst, 'call')}. "
+        "A reply among those counts at its worst case, so the cost shown may be too high."
+    )
+    return (later * bool(priced_later) + worst * bool(at_worst)).strip()

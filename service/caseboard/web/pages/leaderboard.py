@@ -5,6 +5,7 @@ from msgspec import structs
 from caseboard.api.access import PUBLIC_READ, READ
 from caseboard.api.context import Context, WithContext
 from caseboard.errors import CaseboardError, Invalid, NotFound
+from caseboard.evaluations.lifecycle import has_work_in_flight
 from caseboard.evaluations.queries import list_evaluations
 from caseboard.pages import Paging
 from caseboard.results.leaderboards.public import decode_public_board, read_public_board
@@ -13,23 +14,15 @@ from caseboard.schemas.suites import PUBLIC_PREFIX
 from caseboard.store.shares import KEYLESS
 from caseboard.suites.public import get_public_suite, list_public_suites
 from caseboard.suites.queries import DEFAULT_SUITE, describe_suite, find_suite
-from caseboard.views.best_buys import cost_chart, highlights
 from caseboard.views.board import board_view, public_board_view
-from caseboard.views.links import link
-from caseboard.web.boards import board_if_ready, evaluated_on, settings_behind, unrelated_entries
-from caseboard.web.choices import latest_suite, suite_options
+from caseboard.views.highlights import cost_chart, highlights
+from caseboard.web.boards import board_if_ready, evaluated_on, lead_of, settings_behind, unrelated_entries
+from caseboard.web.choices import suite_options
 from caseboard.web.forms import paging_of, query_of
-from caseboard.web.rendering import Html, redirect, render
+from caseboard.web.rendering import Html, render
 from caseboard.web.suite_titles import title_of_suite
 
 _RECENT = Paging(20)
-
-
-@get("/", opt=READ)
-async def show_home(context: WithContext) -> Html:
-    """The board of the latest evaluation's suite, at an address that will go on meaning that suite."""
-    async with context.transaction() as db:
-        return redirect(link("/ui/leaderboard", suite=await latest_suite(db)))
 
 
 @get("/leaderboard", opt=READ)
@@ -42,6 +35,7 @@ async def show_leaderboard(context: WithContext) -> Html:
             suites = await suite_options(db, None)
             return render(context.request, "choose_board", status=error.status, error=error, suites=suites)
         suites, title = await suite_options(db, row.name), await title_of_suite(db, row.name)
+        is_busy = await has_work_in_flight(db)
         recent, evaluated = (await list_evaluations(db, _RECENT)).data, await evaluated_on(db, row)
         suite = await describe_suite(db, row)
     # The picker still holds the last suite's task when another suite is chosen.
@@ -52,6 +46,8 @@ async def show_leaderboard(context: WithContext) -> Html:
     if board and not query.get("unrelated"):
         board = structs.replace(board, entries=[entry for entry in board.entries if entry not in unrelated])
     scope = None if row.hidden_suite_id else {"suite": suite.name, "task": task_id}
+    is_running = any(each.status in ACTIVE and each.suite == row.name for each in recent)
+    lead = await lead_of(context, board, task_id) if board and not (latest or is_running) else []
     return render(
         context.request,
         "leaderboard",
@@ -63,9 +59,11 @@ async def show_leaderboard(context: WithContext) -> Html:
         task_id=task_id,
         latest=latest,
         board=board,
-        standings=[*highlights(board), *board_view(board, query.get("sort", "rank"), scope)] if board else [],
+        standings=[*lead, *highlights(board), *board_view(board, query.get("sort", "rank"), scope)]
+        if board
+        else [],
         details=[*await settings_behind(context, board), *cost_chart(board)] if board else [],
-        changing=board is None or any(evaluation.status in ACTIVE for evaluation in recent),
+        changing=board is None or is_busy or any(evaluation.status in ACTIVE for evaluation in recent),
     )
 
 
@@ -103,4 +101,4 @@ async def _public_suites(context: Context, error: CaseboardError | None = None) 
     )
 
 
-ROUTES = [show_home, show_leaderboard, show_public_suites, show_public_board]
+ROUTES = [show_leaderboard, show_public_suites, show_public_board]

@@ -64,7 +64,7 @@ async def _back_to_list(context: Context, memo: Memo) -> Html:
 
 
 def _read_memo(form: Fields, evaluation_id: UUID) -> NewMemo:
-    values = form.pick("model", "title", *STATEMENTS) | criteria_of(form)
+    values = form.pick("model", "title", *STATEMENTS) | form.numbers("person_cost_usd") | criteria_of(form)
     values["case_details"] = bool(form.get("case_details"))
     return convert(values | {"evaluation": str(evaluation_id)}, NewMemo)
 
