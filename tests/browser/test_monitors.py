@@ -52,6 +52,14 @@ async def test_an_analyst_adds_logs_rules_on_a_case_and_signs_a_memo(page, tenan
     await press(page, "Save and go on")
     await expect(page.get_by_role("heading", name="Case L2031")).to_be_visible()
 
+    # Late checks come in a file of their own, whose columns have other names.
+    await page.goto("/ui/monitors?name=live")
+    await send(page, {"Loan": "L1200", "Audited": "deny"})
+    await page.locator("select[name='recorded.decision.column']").select_option("Audited")
+    await expect(page.locator("input[name='recorded.decision.coded']")).to_have_value("Audited")
+    await press(page, "Add the log")
+    await expect(page.get_by_text("0 new cases; 1 new check.")).to_be_visible()
+
     await page.set_viewport_size({"width": 375, "height": 800})
     await page.goto("/ui/monitors/live")
     await expect(page.get_by_text("The error rate is 10.7% (32 of 300)")).to_be_visible()

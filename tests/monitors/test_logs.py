@@ -150,6 +150,12 @@ async def test_an_answer_that_the_log_lacks_is_no_error_and_is_named(tenant):
     assert (month["errors"], tallies(month, "ungraded", "cases")) == (1, {"rate": 3})
 
 
+async def test_a_stated_confidence_is_not_missed_in_a_log(tenant):
+    await add_rulebook(tenant, f"{RULEBOOK}confidence: yes")
+    [month] = months_of(await add_log(tenant, ROWS[:2], mapping=MAPPING, task="loans")).values()
+    assert (month["errors"], tallies(month, "ungraded")) == (1, {})
+
+
 async def test_a_check_of_the_decision_does_not_hide_a_wrong_rate(tenant):
     rows = [loan(1, QC="approve", **{"Live rate": 6}), loan(2, wrong=True, QC="deny"), loan(3, QC="deny")]
     [month] = months_of(await start_monitor(tenant, rows)).values()

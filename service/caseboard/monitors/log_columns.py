@@ -31,7 +31,7 @@ class LogColumns(Struct):
 
 
 def has_only_checks(mapping: Mapping) -> bool:
-    sections = {section for section, _ in mapping.sources}
+    sections = {section for (section, _), each in mapping.sources.items() if each.column or each.join}
     return "recorded" in sections and not sections & {"answered", "date", "fields"}
 
 
