@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 import pytest
 
 from caseboard.admin.deletion.expiry import delete_expired
+from caseboard.store.locks import Lock
 from tests.support.agents import with_role
 from tests.support.logs import (
     MAPPING,
@@ -153,6 +154,22 @@ async def test_logs_that_are_added_at_once_count_each_case_once(tenant):
 
     [month] = (await tenant.read(LIVE))["months"]
     assert sum(each["log"]["new"] for each in added) == month["cases"] == month["unstated_checks"] == 300
+
+
+async def test_two_logs_that_read_a_case_before_either_writes_it_lose_nothing(shared, tenant):
+    await start_monitor(tenant, [loan(1)])
+    waiting = """
+        SELECT count(*) >= 2 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted
+            AND (classid::bigint << 32 | objid::bigint) = hashtextextended(:name, 0)
+    """
+    async with shared.services.database.system() as db:
+        await db.lock(Lock.MONITOR, tenant.id, "live")
+        adding = asyncio.gather(add_log(tenant, [loan(1, QC="deny")]), add_log(tenant, [loan(1, score=701)]))
+        await until(lambda: db.value(waiting, name=f"MONITOR:{tenant.id}:live"))
+    await adding
+
+    [month] = (await tenant.read(LIVE))["months"]
+    assert (month["errors"], month["changed"]) == (1, 1)
 
 
 async def test_what_one_log_says_of_its_checks_is_not_said_of_earlier_ones(tenant):
