@@ -1,5 +1,6 @@
-"""How long a memo takes on 5 models and 2,000 cases. `--example` writes the one in the docs instead."""
+"""How long a memo takes on 5 models and 2,000 cases. `--example` writes the docs' memo and picture."""
 
+import shutil
 import sys
 import time
 from collections.abc import AsyncIterator
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import aiohttp
 import uvloop
+from playwright.async_api import async_playwright
 
 from benchmarks.harness.report import Figure, report, scaled
 from benchmarks.harness.stack import Stack, new_stack
@@ -78,6 +80,16 @@ async def write_example() -> None:
             "/v1/memos", evaluation=evaluation, title=title, model=models[0], **STATEMENTS
         )
         EXAMPLE_MEMO.write_bytes(await stack.fetch("GET", f"/v1/memos/{memo['id']}/html"))
+        await _take_picture(stack)
+
+
+async def _take_picture(stack: Stack) -> None:
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = await browser.new_page(viewport={"width": 1440, "height": 1000})
+        await page.goto(f"{stack.server.url}/ui/sign-in#key={stack.key}", wait_until="commit")
+        await page.locator("#board .tiles").wait_for()
+        await page.screenshot(path=EXAMPLE_MEMO.parent / "images" / "leaderboard.png")
 
 
 if __name__ == "__main__":

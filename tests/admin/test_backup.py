@@ -7,7 +7,7 @@ pytestmark = pytest.mark.system
 
 
 async def test_a_backup_restores_every_record_secret_and_policy(shared, stock, databases, tmp_path):
-    """With the commands of docs/operations.md."""
+    """With the commands of docs/running.md."""
     records = await read_records(stock)
     backup, empty = tmp_path / "caseboard.dump", await databases.create(template="template0")
 

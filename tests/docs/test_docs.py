@@ -88,7 +88,7 @@ def test_every_link_between_pages_leads_somewhere():
 
 @pytest.mark.parametrize(
     ("page", "printed"),
-    [("client.md", "completed\nbaseline/rules 1.0"), ("agents.md", "0."), ("http-agents.md", "")],
+    [("reference.md", "completed\nbaseline/rules 1.0"), ("agents.md", "\n0.")],
 )
 async def test_the_python_examples_run(connected, provider, capsys, page, printed):
     provider.respond = lambda request: Raw({"result": {"decisions": [{"decision": "escalate"}]}})
@@ -96,8 +96,7 @@ async def test_the_python_examples_run(connected, provider, capsys, page, printe
     for text in examples:
         text = text.replace("http://127.0.0.1:8600/decide", f"{provider.url}/chat/completions")
         await asyncio.to_thread(exec, text, {})
-    out = capsys.readouterr().out
-    assert out.startswith(printed) and out.strip()
+    assert printed in capsys.readouterr().out
 
 
 def test_the_example_of_a_task_with_columns_makes_its_case():
@@ -111,7 +110,7 @@ async def test_the_comparison_and_the_report_are_as_the_docs_show_them(connected
     await tenant.evaluate("baseline/naive", "baseline/cautious", suite="standard")
     assert await asyncio.to_thread(run, ["compare", "baseline/naive", "baseline/cautious"]) == 0
     printed = " ".join(capsys.readouterr().out.split())
-    [shown] = blocks("", "analysis.md")
+    shown, _ = blocks("", "analysis.md")
     assert " ".join(shown.split()) in printed
 
     [text] = blocks("python", "analysis.md")

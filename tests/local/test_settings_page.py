@@ -4,7 +4,7 @@ from pathlib import Path
 from caseboard.settings import Settings
 from caseboard.variables import PREFIX
 
-PAGE = Path(__file__).parents[2] / "docs/running.md"
+PAGE = Path(__file__).parents[2] / "docs/reference.md"
 LAUNCHER_VARIABLES = {"HOME", "CACHE", "SECRETS_FOLDER"}
 
 

@@ -22,7 +22,7 @@ _Home = Annotated[
 _Json = Annotated[bool, Parameter(help="Print JSON, if the command shows a result.", show_default=False)]
 
 # Each command's name, where it is under caseboard.cli, and its line in the help.
-_COMMANDS = {
+COMMANDS = {
     "Evaluate": [
         ("eval", "evaluate:evaluate", "Evaluate models, and print their leaderboard."),
         ("probe", "evaluate:probe", "Test whether a person's group, the wording or a note sways a model."),
@@ -118,11 +118,11 @@ def command_tree(help_format: Literal["markdown", "plaintext"]) -> App:
         result_action="return_value",
         suppress_keyboard_interrupt=False,
     )
-    for position, (title, commands) in enumerate(_COMMANDS.items()):
+    for position, (title, commands) in enumerate(COMMANDS.items()):
         group = Group(title, sort_key=position)
         for place, (name, target, summary) in enumerate(commands):
             app.command(f"caseboard.cli.{target}", name=name, help=summary, group=group, sort_key=place)
-    app.meta.group_parameters = options = Group("Options", sort_key=len(_COMMANDS))
+    app.meta.group_parameters = options = Group("Options", sort_key=len(COMMANDS))
     app["--help"].group = app["--version"].group = options
 
     @app.meta.default

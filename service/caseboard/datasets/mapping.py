@@ -1,4 +1,4 @@
-"""Reads a mapping, which says how one export's columns fill a task's fields. See docs/mappings.md."""
+"""Reads a mapping, which says how one export's columns fill a task's fields. See docs/formats.md."""
 
 import re
 from decimal import Decimal

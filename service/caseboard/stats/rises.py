@@ -1,4 +1,4 @@
-"""Whether a month's error rate has risen above a fixed reference. See docs/monitoring.md."""
+"""Whether a month's error rate has risen above a fixed reference. See docs/statistics.md."""
 
 from bisect import bisect_left
 from collections.abc import Sequence

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from sqlalchemy import Subquery, Text, cast, func, select
+from sqlalchemy.dialects.postgresql import distinct_on
 
 from caseboard.schemas.analysis import ConfidenceBand, StatedConfidence
 from caseboard.stats.error_bounds import exact_interval
@@ -35,7 +36,7 @@ async def read_stated(
         .where(episode.grader_version == grader_version, grades.c.grader_version == grader_version)
         # Searching the text spares parsing the grades that have none.
         .where(cast(grades.c.findings, Text).contains(f'"{CONFIDENCE}"'), confidence.is_not(None))
-        .distinct(cluster)
+        .ext(distinct_on(cluster))
         .order_by(cluster, episode.id)
         .subquery()
         .c

@@ -6,6 +6,7 @@ from uuid import UUID
 from msgspec import Struct
 from msgspec.structs import replace
 from sqlalchemy import Subquery, case, func, select, union_all
+from sqlalchemy.dialects.postgresql import distinct_on
 
 from caseboard.results.evidence.reading import Evidence, read_evidence, served_by, without
 from caseboard.results.evidence.scope import (
@@ -199,7 +200,7 @@ def _each_reply_once(others: Subquery, sets: Mapping[int, _CaseSet]) -> Subquery
         return others
     episode = others.c
     same = func.coalesce(episode.origin_id, episode.id), case(names, value=episode.case_set_id)
-    return select(others).distinct(*same).order_by(*same, episode.case_set_id.desc()).subquery()
+    return select(others).ext(distinct_on(*same)).order_by(*same, episode.case_set_id.desc()).subquery()
 
 
 def _name(task_id: str) -> str:
