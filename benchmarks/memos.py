@@ -73,6 +73,7 @@ async def write_example() -> None:
         evaluation = await evaluate(
             stack, models=[*models, "baseline/naive"], suite="loans", repeats=3, **CRITERIA
         )
+        await _take_picture(stack)
         for kind, sample in (("groups", 300), ("instructions", 100)):
             await evaluate(stack, models=models[:1], suite="loans", probe=kind, sample=sample)
         title = "Simulated example: invented models on an invented lender's loans"
@@ -80,13 +81,12 @@ async def write_example() -> None:
             "/v1/memos", evaluation=evaluation, title=title, model=models[0], **STATEMENTS
         )
         EXAMPLE_MEMO.write_bytes(await stack.fetch("GET", f"/v1/memos/{memo['id']}/html"))
-        await _take_picture(stack)
 
 
 async def _take_picture(stack: Stack) -> None:
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = await browser.new_page(viewport={"width": 1440, "height": 1000})
+        page = await browser.new_page(viewport={"width": 1280, "height": 1080})
         await page.goto(f"{stack.server.url}/ui/sign-in#key={stack.key}", wait_until="commit")
         await page.locator("#board .tiles").wait_for()
         await page.screenshot(path=EXAMPLE_MEMO.parent / "images" / "leaderboard.png")

@@ -1,7 +1,9 @@
 import pytest
 from playwright.async_api import expect
 
-from tests.support.shop import CLAIMS, Shop, right, wrong
+from caseboard.client import AsyncClient
+from tests.support.shop import CLAIMS, Shop, right, wrong, wrong_on
+from tests.support.uploads import as_csv
 
 pytestmark = pytest.mark.browser
 
@@ -30,3 +32,53 @@ async def test_the_board_leads_to_a_recommendation_that_follows_the_bound(page, 
     await page.keyboard.press("Enter")
     await expect(page.locator("main")).to_contain_text("must be from $0")
     await expect(page.get_by_label("Error bound, in percent")).to_have_value("2")
+
+
+async def test_from_an_evaluation_to_a_memo_that_a_person_signs(page, tenant, provider):
+    shop = Shop(tenant, provider)
+    await shop.load(30)
+    await shop.add("fake", wrong_on([]), 0)
+    await page.goto(f"/ui/evaluations/{await shop.run('fake')}")
+    await page.get_by_role("link", name="Recommend a set-up").click()
+    await page.get_by_role("link", name="Write a memo").click()
+    await page.get_by_label("Owner").fill("Credit risk")
+    await page.reload()
+    await expect(page.get_by_label("Owner")).to_have_value("Credit risk")
+    await page.get_by_role("button", name="Write the memo").click()
+    page.on("dialog", lambda dialog: dialog.accept())
+    await page.get_by_label("Your name").fill("Ada Byron")
+    await page.keyboard.press("Enter")
+    await expect(page.locator("#stored")).to_contain_text("Ada Byron (entered by key ")
+
+
+async def test_a_typed_model_outlasts_a_reload_without_its_secrets(page):
+    await page.goto("/ui/models/new")
+    await page.locator("input[name=model]").fill("clerk")
+    await page.locator("input[name=api_key]").fill("sk-secret")
+    await page.reload()
+    await expect(page.locator("input[name=model]")).to_have_value("clerk")
+    assert "sk-secret" not in await page.evaluate("JSON.stringify(sessionStorage)")
+
+
+async def test_results_say_that_their_key_or_their_served_model_has_since_changed(page, tenant, provider):
+    shop = Shop(tenant, provider)
+    await shop.load(30)
+    await shop.add("fake", wrong_on([0]), 0)
+    evaluation = await shop.run("fake")
+    await page.goto("/ui/leaderboard?suite=claims@1")
+    shop.served["fake"] = "newer"
+    await shop.run("fake", sample=2)
+    await page.goto("/ui/history?model=fake&suite=claims@1")
+    await expect(page.locator("main")).to_contain_text("has since served another model: newer")
+
+    async with AsyncClient(tenant.url, tenant.key) as client:
+        await client.reviews.apply(
+            "claims", as_csv({"case_id": "C0", "field": "decision", "ruling": "pay", "reason": "Waived"})
+        )
+    for path in (
+        f"evaluations/{evaluation}",
+        "report?model=fake&suite=claims@1",
+        "leaderboard?suite=claims@1",
+    ):
+        await page.goto(f"/ui/{path}")
+        await expect(page.locator("main")).to_contain_text("has since been corrected, in version 2")

@@ -75,7 +75,7 @@ class History:
         return row | {"Live": decision, "Live rate": 7 if decision == "approve" else ""}
 
     def _note_check(self, case, check, drawn):
-        if check:
+        if check and not case.erased:
             case.check, case.drawn = check, "random" if case.drawn == "random" else drawn
 
     async def start(self):
@@ -142,13 +142,8 @@ class History:
         return [case for case in self.cases.values() if case.row["Decided"].startswith(month)]
 
     def counts(self, *months):
-        """Gives the wrong units and all units."""
-        kept = [(month, case) for month in months for case in self.of_month(month) if not case.erased]
-        units = [
-            ((month, case.row["score"], case.row["amount"], case.row["fraud"]), case.wrong)
-            for month, case in kept
-        ]
-        return len({unit for unit, wrong in units if wrong}), len(dict(units))
+        kept = [case for month in months for case in self.of_month(month) if not case.erased]
+        return sum(case.wrong for case in kept), len(kept)
 
     def p_value(self, *months):
         (errors, units), (before, of) = self.counts(*months), self.counts(MONTHS[0])
@@ -172,7 +167,7 @@ class History:
             "cases": len(kept),
             "graded": len(kept),
             "errors": sum(case.wrong for case in kept),
-            "critical": sum(case.critical for case in kept),
+            "critical": sum(case.critical for case in self.of_month(name)),
             "too_much_usd": sum(case.dollars(too_much=True) for case in kept),
             "too_little_usd": sum(case.dollars(too_much=False) for case in kept),
             "units": units,

@@ -162,12 +162,6 @@ async def test_a_check_of_the_decision_does_not_hide_a_wrong_rate(tenant):
     assert (month["errors"], month["cleared"], month["too_much_usd"]) == (2, 1, 1003)
 
 
-async def test_cases_with_the_same_inputs_are_one_unit(tenant):
-    copies = [loan(number, amount=5000, wrong=number < 2) for number in range(50)]
-    [month] = months_of(await start_monitor(tenant, [*copies, loan(99)])).values()
-    assert (month["graded"], month["errors"], month["units"], month["wrong_units"]) == (51, 2, 2, 1)
-
-
 async def test_a_built_in_task_reads_no_check_from_a_column_named_decision(tenant):
     rows = [
         APPLICANT

@@ -123,8 +123,11 @@ async def test_a_later_row_cannot_quietly_erase_an_error(tenant):
     await start_monitor(tenant, [loan(1, wrong=True), loan(2), loan(3, wrong=True)])
     later = [loan(1), loan(2, wrong=True), loan(3, "2026-02", wrong=True)]
 
-    [month] = months_of(await add_log(tenant, later)).values()
-    assert (month["errors"], month["changed"], month["changed_to_error"]) == (2, 3, 1)
+    months = months_of(await add_log(tenant, later)).values()
+    assert [(each["errors"], each["changed"], each["changed_to_error"]) for each in months] == [
+        (2, 3, 1),
+        (0, 1, 1),
+    ]
 
     replaced = await add_log(tenant, later, replace=True)
     assert (replaced["log"]["replaced"], replaced["log"]["cleared"]) == (3, 1)

@@ -340,3 +340,14 @@ async def test_readers_agree_only_on_the_same_wrong_values(shop):
     )
     await shop.run("a", "b")
     assert counts(by_name(await shop.recommend())["a and b must agree"]) == (28, 2)
+
+
+async def test_a_memo_gives_no_range_or_comparison_with_cases_missing(shop):
+    await shop.load(60)
+    await shop.add("gaps", lambda number, asked: Error(400) if number < 9 else right(number), 0)
+    await shop.add("poor", wrong_on(range(40)), 0)
+    evaluation = await shop.run("gaps", "poor")
+    for model in ("gaps", "poor"):
+        memo = await shop.tenant.created("/v1/memos", evaluation=evaluation, model=model)
+        [said] = [each["answer"] for each in memo["summary"] if each["question"] == "How sure is that?"]
+        assert "clearly" not in said and ("would lie between" in said) == (model == "poor")

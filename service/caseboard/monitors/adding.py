@@ -17,7 +17,7 @@ from caseboard.files.problems import Problems
 from caseboard.files.spool import ObjectSpool
 from caseboard.monitors import queries
 from caseboard.monitors.grading import Grader
-from caseboard.monitors.merging import LogOptions, Merger, key_of_arrival
+from caseboard.monitors.merging import LogOptions, Merger, key_of_arrival, key_of_trace
 from caseboard.monitors.queries import Overtaken
 from caseboard.monitors.reading import Arrival, LogContents, ReadLog, arrivals
 from caseboard.monitors.references import read_reference, same_task
@@ -105,6 +105,8 @@ async def _store(
     while chunk := await in_thread(lambda: next(chunks, None)):
         async with database.tenant(plan.tenant_id) as db:
             stored = await queries.find_cases(db, seen.id, list(map(key_of_arrival, chunk))) if seen else {}
+            if seen and (traces := [key for each in chunk if (key := key_of_trace(each, stored))]):
+                stored |= await queries.find_cases(db, seen.id, traces)
         await in_thread(merge, chunk, stored)
     merger.problems.raise_if_any()
 
@@ -191,7 +193,9 @@ def _take_settings(row: MonitorRow, plan: LogPlan, mapping: str | None) -> None:
         note_change(row, plan.by, "New cases are graded by {}, and no longer by {}.".format(*names))
         row.tasks = [*(each for each in row.tasks if each != pin), pin]
         earlier, row.terms = row.terms, _terms(plan.task)
-        row.terms.phrases = earlier.phrases | row.terms.phrases
+        for code, said in earlier.phrases.items():
+            now = row.terms.phrases.get(code, said)
+            row.terms.phrases[code] = said if now in said else f"{said} (in {plan.task.id}: {now})"
     if mapping and mapping.split() != (row.mapping or "").split():
         note_change(row, plan.by, "The mapping was changed. Earlier cases stay as they were read.")
         row.mapping = mapping

@@ -25,12 +25,19 @@ _DUE = """
 
 
 async def erase_case(db: TenantTransaction, name: str, case_id: str) -> MonitorErasure:
-    """Its month goes on saying that a case was erased, and whether that was an error."""
+    """Its month goes on saying that a case was erased, and whether that was an error or a critical one."""
     monitor, key = await queries.lock_monitor(db, name), key_of(case_id)
     old = (await queries.find_cases(db, monitor.id, [key])).get(key)
     if not (old and old.case_id):
         raise NotFound(f"{monitor.name} has no case {quote(case_id)}.", code="unknown_case", field="case_id")
-    left = CaseRow(key=key, revision=old.revision, month=old.month, case_id=None, was_wrong=old.wrong)
+    left = CaseRow(
+        key=key,
+        revision=old.revision,
+        month=old.month,
+        case_id=None,
+        was_wrong=old.wrong,
+        critical=old.critical,
+    )
     await queries.write_cases(db, monitor.id, to_json([left]))
     await queries.settle(db, monitor, [old.month])
     return MonitorErasure(monitor=monitor.name, case_id=old.case_id, month=old.month)

@@ -1,6 +1,5 @@
 """Grades one logged case with its task's own grader: by a person's check, or else by the rules."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import zip_longest
@@ -12,22 +11,14 @@ from msgspec.structs import asdict, replace
 from caseboard.datasets.entries import differences_of
 from caseboard.files.problems import BadCell
 from caseboard.monitors.rows import CaseRow, CaseRuling, Dispute, Graded, Logged, Values, digest
-from caseboard.results.analysis.decisions import decides
+from caseboard.results.analysis.decisions import decides, dollars_overlap, is_error
 from caseboard.review.values import in_blind_order, read_value
 from caseboard.tasks import BadCase, Case, Entry, Field, Json, Line, TableTask
-from caseboard.tasks.contract import Action, Grade, Stakes
-from caseboard.tasks.counts import HARMLESS, errors_counted
+from caseboard.tasks.contract import Action, Grade
+from caseboard.tasks.counts import errors_counted
 from caseboard.tasks.reviews import ReviewedTask, Spot, values_from_json
 
 _LONGEST_RIVAL = 5000
-
-
-def is_error(stakes: Stakes, diagnoses: Sequence[str], *, solved: bool, harms: bool) -> bool:
-    """Anything wrong that reaches the customer. It `harms` if a decision, an amount or a critical rule is."""
-    if harms or solved:
-        return harms
-    is_harmless = bool(diagnoses) and all(re.match(HARMLESS, code) for code in diagnoses)
-    return not (is_harmless and (decides(stakes) or stakes.pays))
 
 
 def live_answers(task: TableTask) -> list[Field]:
@@ -78,7 +69,9 @@ class Grader:
             by_rules=self._columns.has_rules and bool(names - self._without_rule),
             checked=bool(logged.check),
             ruled_on=bool(rulings) and not logged.check,
-            unit=key if self._reads_documents else digest(msgspec.json.encode(list(logged.fields.values()))),
+            unit=key
+            if self._reads_documents
+            else digest(msgspec.json.encode([logged.day, *logged.fields.values()])),
             marks=[self._version_mark, *self._marks_of(logged, names)],
         )
         case = self.task.make_case(entry) if self._columns.has_rules else None
@@ -88,6 +81,8 @@ class Grader:
         checked = {name for values in logged.check.values() for name in values}
         if keyed is None or not (result.by_rules or names & checked):
             return result
+        unchecked = (names if case is None else names & self._without_rule) - checked
+        result.marks += [f"ungraded:{name}" for name in sorted(unchecked)]
         is_whole = names.issuperset(self._asked)
         action = self._action(keyed, given, is_whole=is_whole)
         grade = self.task.grade(keyed, action)
@@ -169,8 +164,11 @@ class Grader:
     def _describe_error(self, result: Graded, case: Case, action: Action, grade: Grade) -> None:
         stakes = self.task.stakes
         result.critical = any(map(grade.harm.get, stakes.critical))
-        result.too_much = sum(grade.harm.get(name, 0) for name in stakes.too_much)
-        result.too_little = sum(grade.harm.get(name, 0) for name in stakes.too_little)
+        result.too_much, result.too_little = (
+            max(amounts, default=0) if dollars_overlap(stakes) else sum(amounts)
+            for names in (stakes.too_much, stakes.too_little)
+            for amounts in [[grade.harm.get(name, 0) for name in names]]
+        )
         fields = set(errors_counted(grade))
         if not fields and isinstance(self.task, ReviewedTask):
             fields = {spot.field for spot in self.task.departures(case, action)}

@@ -31,6 +31,7 @@ from caseboard.stats.rises import (
 
 LEAST_SEEN_RISE = 0.10
 """A month that could miss a rise of ten points has too few cases to be called free of one."""
+_UNGRADED_SLACK = 0.05
 
 
 class Tests(NamedTuple):
@@ -98,17 +99,22 @@ def _judge(row: MonthRow, stored: Sequence[MonthRow], reference: Reference, pres
     sums, seen, base = row.sums, _count(row.sums), Count(reference.wrong_units, reference.units)
     level, p_value, together, alarms = run_tests(row, stored, reference, present)
     detectable = None if p_value is None else detectable_rate(seen.cases, base, level)
+    base_month = next((each.sums for each in stored if each.month == reference.month), MonthSums())
+    checks, base_checks = (Count(each.random_errors, each.random_checks) for each in (sums, base_month))
+    is_tested = p_value is not None
     doubts: dict[Doubt, object] = {
         "no_estimate": not seen.cases,
         "no_reference": not base.cases,
         "too_few": p_value is not None and (detectable is None or detectable > base.rate + LEAST_SEEN_RISE),
         "higher": p_value is not None and p_value <= ALPHA,
         "higher_pooled": together and together.p_value <= ALPHA and (p_value or 1) > ALPHA,
+        # Among many cases that the rules pass, the errors that a sample finds would hardly show.
+        "higher_in_checks": is_tested
+        and 0 < checks.cases < seen.cases
+        and rise_p_value(checks, base_checks if base_checks.cases else base) <= ALPHA,
         "skipped": sums.skipped,
         "set_aside": _hides_a_rise(sums, base) if p_value is not None and p_value > ALPHA else False,
-        "fewer_answers": reference.evaluation_id
-        and base.errors
-        and any(t.kind == "ungraded" for t in sums.tallies),
+        "fewer_answers": is_tested and _grades_less(sums, base_month),
     }
     status: MonthStatus = "inconclusive" if any(doubts.values()) else "no_rise"
     return Month(
@@ -132,6 +138,20 @@ def _hides_a_rise(sums: MonthSums, base: Count) -> bool:
     """Tells whether the month would look higher with the errors that were erased or came in later rows."""
     errors = sums.wrong_units + sums.erased_errors + sums.changed_to_error
     return rise_p_value(Count(errors, max(errors, sums.units + sums.erased_errors)), base) <= ALPHA
+
+
+def _grades_less(sums: MonthSums, reference: MonthSums) -> bool:
+    """Tells whether some answer went ungraded in clearly more of its cases than of the reference's."""
+
+    def ungraded(own: MonthSums) -> dict[str, float]:
+        return {
+            each.name: each.graded / own.graded
+            for each in own.tallies
+            if each.kind == "ungraded" and each.graded
+        }
+
+    usual = ungraded(reference)
+    return any(share > usual.get(name, 0) + _UNGRADED_SLACK for name, share in ungraded(sums).items())
 
 
 def _count(sums: MonthSums) -> Count:

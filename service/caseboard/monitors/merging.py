@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from caseboard.files.problems import Problems, quote
 from caseboard.monitors.grading import Grader
 from caseboard.monitors.reading import Arrival, BadRow, LateCheck
-from caseboard.monitors.rows import CaseRow, Logged, Pin, Values, key_of
+from caseboard.monitors.rows import CaseRow, Logged, Pin, Values, key_of, key_set_aside
 from caseboard.schemas.datasets import SkippedCase
 from caseboard.schemas.monitors import Checks, LogCounts
 from caseboard.tasks import BadCase, Json
@@ -56,7 +56,26 @@ class Merger(Struct, kw_only=True):
                 rows[key] = new
                 self.months |= {new.month, (old or new).month}
                 self.counts.cleared += bool(old and old.wrong and not new.wrong)
+            if (trace := self._trace(arrival, stored)) and trace != stored.get(trace.key):
+                rows[trace.key] = trace
+                self.months.add(trace.month)
         return list(rows.values())
+
+    def _trace(self, arrival: Arrival, stored: Mapping[UUID, CaseRow]) -> CaseRow | None:
+        """A month must show the rows that it lost to another, where their ids came first."""
+        if not (isinstance(arrival, CaseRow) and (key := key_of_trace(arrival, stored))):
+            return None
+        if arrival.month in self.expired_months or (self.options.replace and key not in stored):
+            return None
+        earlier, is_lost = stored.get(key), not self.options.replace
+        return CaseRow(
+            key=key,
+            revision=earlier.revision if earlier else None,
+            month=arrival.month,
+            case_id="",
+            changed=is_lost,
+            changed_to_error=is_lost and arrival.wrong,
+        )
 
     def _merged(self, arrival: Arrival, old: CaseRow | None) -> CaseRow:
         if isinstance(arrival, BadRow):
@@ -76,9 +95,18 @@ class Merger(Struct, kw_only=True):
                 return self._replaced(row, arrival)
             self.counts.changed += is_changed
             row = self._checked(row, new.check, new.groups | old.logged.groups)
-            if is_changed:
-                assert row.logged
-                later = self.graders[new.task].grade(row.key, replace(new, check=row.logged.check))
+            assert row.logged
+            check = row.logged.check
+            if (
+                not is_changed
+                and (answered := _joined(row.logged.answered, new.answered)) != row.logged.answered
+            ):
+                # The earlier log lacked the column of some answer.
+                row = self.graders[row.logged.task].regraded(
+                    replace(row, logged=replace(row.logged, answered=answered))
+                )
+            elif is_changed and arrival.month == old.month:
+                later = self.graders[new.task].grade(row.key, replace(new, check=check))
                 row.changed_to_error |= later.wrong
         except BadCase as error:
             return self._refused(arrival.case_id or "", 1, f"With its earlier row and check: {error}", old)
@@ -86,7 +114,10 @@ class Merger(Struct, kw_only=True):
 
     def _late(self, late: LateCheck, old: CaseRow | None) -> CaseRow:
         if not (old and old.logged):
-            return self._refused(late.case_id, late.row, "No log has had this case. Add its log first.", old)
+            expired = ", or its month has expired" * bool(self.expired_months)
+            return self._refused(
+                late.case_id, late.row, f"No log has had this case{expired}. Add its log first.", old
+            )
         grader, check = self.graders[old.logged.task], late.check
         if check and grader.task.columns.line_answers and not grader.task.columns.answers:
             check = {list(old.logged.fields)[-1]: check[""]}
@@ -140,6 +171,18 @@ class Merger(Struct, kw_only=True):
 
 def key_of_arrival(arrival: Arrival) -> UUID:
     return arrival.key if isinstance(arrival, CaseRow) else key_of(arrival.case_id)
+
+
+def key_of_trace(arrival: Arrival, stored: Mapping[UUID, CaseRow]) -> UUID | None:
+    """None unless the arrival is a case that is stored under another month."""
+    if (
+        isinstance(arrival, CaseRow)
+        and (old := stored.get(arrival.key))
+        and old.logged
+        and old.month != arrival.month
+    ):
+        return key_set_aside(arrival.key, arrival.month)
+    return None
 
 
 def _facts(logged: Logged) -> dict[str, Json]:

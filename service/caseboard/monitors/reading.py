@@ -135,6 +135,9 @@ class _LogReader:
             None,
             skip_bad_rows=work.skip_bad_rows,
         )
+        # Nothing would remain to show that a month lacks the rows that a filter hid.
+        for source in (reader.source, *(rows.source for rows in reader.lists.values())):
+            source.skips_hidden_rows = False
         self._contents = LogContents(only_checks=DATE not in reader.source.columns)
         self._answers = [*self._declared.answers, *self._declared.line_answers]
         self._present: set[str] = set()

@@ -6,9 +6,8 @@ from uuid import UUID
 
 from caseboard import formats
 from caseboard.errors import Invalid
-from caseboard.monitors.grading import is_error
 from caseboard.results.analysis.answering import analyse
-from caseboard.results.analysis.decisions import query_decisions, require_plain_cases
+from caseboard.results.analysis.decisions import is_error, query_decisions, require_plain_cases
 from caseboard.results.evidence.reading import Evidence, read_evidence
 from caseboard.results.evidence.selection import Selection, select_results
 from caseboard.schemas.monitors import MONTH_PATTERN, Reference
@@ -18,7 +17,7 @@ from caseboard.suites.terms import Terms
 
 # Production answers each case once, so only its first repeat counts.
 _FIRST_ANSWERS = """
-    SELECT DISTINCT ON (case_number) case_number, solved, diagnoses,
+    SELECT DISTINCT ON (case_number) case_number, answered, solved, diagnoses,
         wrong_decisions + critical + too_much + too_little > 0 AS harms
     FROM decided ORDER BY case_number, id
 """
@@ -59,21 +58,25 @@ async def _read_counts(db: Transaction, selection: Selection, terms: Terms) -> C
 
     def count() -> Reference:
         numbers = [each.case_number for each in answers]
-        units = part.clusters(numbers) or numbers
-        wrong = {
-            unit
-            for unit, each in zip(units, answers, strict=True)
-            if is_error(stakes, each.diagnoses, solved=each.solved, harms=each.harms)
-        }
+        firsts = dict(reversed(list(zip(part.clusters(numbers) or numbers, answers, strict=True)))).values()
+        # A log's blank answers are never graded, so they must not raise the reference either.
+        counted = [each for each in firsts if each.answered]
+        unread = len(firsts) - len(counted)
+        notes = [
+            f"No answer could be read in {formats.count(unread, 'case')}, which its rate leaves out."
+            * bool(unread),
+            *("Its key has since been corrected." for each in side.datasets if each.corrected_in),
+            *_limits(evidence),
+        ]
         return Reference(
             evaluation_id=side.evaluation_id,
             model=evidence.subject.name,
             task_id=part.task_id,
             served=[each.name for each in side.served],
             answered_at=side.answered_from,
-            units=len(set(units)),
-            wrong_units=len(wrong),
-            notes=list(filter(None, _limits(evidence))),
+            units=len(counted),
+            wrong_units=sum(is_error(stakes, a.diagnoses, solved=a.solved, harms=a.harms) for a in counted),
+            notes=list(filter(None, notes)),
         )
 
     return count

@@ -86,7 +86,7 @@ class Graded(Struct, kw_only=True, gc=False):
     marks: list[str] = []
     """Each is `KIND:NAME` of a `Tally` that counts it."""
     unit: UUID | None = None
-    """The same for the same inputs."""
+    """The same for the same day and inputs."""
     dispute: Dispute | None = None
 
 
@@ -97,7 +97,7 @@ class CaseRow(Graded, kw_only=True, gc=False):
     """New at each write. A write is refused unless it names the one that is stored."""
     month: str
     case_id: str | None
-    """None once it is erased."""
+    """None once it is erased, and empty on the trace of a row that was set aside for an earlier month's."""
     logged: Logged | None = None
     """None if it is erased, or if only a bad row has come."""
     drawn: Checks | None = None
@@ -110,6 +110,10 @@ class CaseRow(Graded, kw_only=True, gc=False):
 
 def key_of(case_id: str) -> UUID:
     return digest(case_id.strip().casefold().encode())
+
+
+def key_set_aside(key: UUID, month: str) -> UUID:
+    return digest(key.bytes + month.encode())
 
 
 def digest(data: bytes) -> UUID:

@@ -14,7 +14,7 @@ KEY_PHRASES: dict[AnswerKey, str] = {
 
 
 class DatasetVersion(Struct, frozen=True, kw_only=True):
-    """What uploaded cases are, and what they are graded against. None of it ever changes."""
+    """What uploaded cases are, and what they are graded against. Only `corrected_in` ever changes."""
 
     name: str
     version: int
@@ -26,6 +26,8 @@ class DatasetVersion(Struct, frozen=True, kw_only=True):
     key: AnswerKey
     corrected: bool
     """Whether rulings in a review have changed that key."""
+    corrected_in: int | None = None
+    """The latest later version in which rulings have changed it."""
 
 
 class OlderRulebook(Struct, frozen=True):

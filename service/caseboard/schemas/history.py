@@ -7,7 +7,7 @@ from caseboard.schemas.analysis import SharedCases
 from caseboard.schemas.datasets import DatasetVersion
 from caseboard.schemas.evaluations import Status
 from caseboard.schemas.leaderboards import Entry
-from caseboard.schemas.served import drift_note
+from caseboard.schemas.served import ServedModel, drift_note
 
 
 class HistoryPoint(Struct, kw_only=True):
@@ -51,3 +51,5 @@ class History(Struct, kw_only=True):
     """The uploaded data sets that its cases come from."""
     shared_cases: list[SharedCases] = []
     """Where the cases are a sample: how many of them other samples have too."""
+    served_since: ServedModel | None = None
+    """Set if its provider has answered with another model since the last of these evaluations."""

@@ -21,6 +21,7 @@ Doubt = Literal[
     "too_few",
     "higher",
     "higher_pooled",
+    "higher_in_checks",
     "skipped",
     "set_aside",
     "fewer_answers",
@@ -43,15 +44,14 @@ class MonthSums(Struct, kw_only=True):
     graded: int = 0
     errors: int = 0
     critical: int = 0
-    """The cases with a critical error."""
+    """The cases with a critical error, erased ones included."""
     too_much_usd: float = 0
     too_little_usd: float = 0
     units: int = 0
-    """What the error rate rests on: the cases that rules graded, or else the random checks.
-
-    Cases with the very same inputs are one unit, which is wrong if any of them is.
-    """
+    """What the error rate rests on: the cases that rules graded, or else the random checks."""
     wrong_units: int = 0
+    copies: int = 0
+    """Cases with the same day and inputs as another. Each counts, since each id is taken for a customer."""
     random_checks: int = 0
     chosen_checks: int = 0
     """Rulings in the review queue are among them."""
@@ -61,7 +61,7 @@ class MonthSums(Struct, kw_only=True):
     cleared: int = 0
     """Cases that are not errors only because of a check, a ruling or a row that replaced theirs."""
     changed: int = 0
-    """Cases that came again with another date, other inputs or another live answer."""
+    """Cases that came again with another date, other inputs or another live answer, in or from this month."""
     changed_to_error: int = 0
     """Those whose first row stands and is right, and whose later one is an error."""
     skipped: int = 0

@@ -181,6 +181,8 @@ class Choice(Struct, kw_only=True):
     """All that were weighed, cheapest first."""
     tries: int = 1
     """Each bound is tested at 5% divided by this."""
+    every_flaw_counts: bool = False
+    """Whether the tasks name no decision or payment, so that any case not solved is an error."""
     left_out: dict[str, str] = {}
     """The models that are in no set-up, each with the reason."""
     warnings: list[str] = []

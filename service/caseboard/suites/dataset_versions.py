@@ -16,7 +16,13 @@ _OF_SETS = """
             FROM json_array_elements(d.key_changes) WITH ORDINALITY AS changes (change, place)
             WHERE change ->> 'cause' <> 'rulebook' AND (change ->> 'changed_cases')::int > 0
             ORDER BY place DESC LIMIT 1
-        ) IS TRUE AS corrected
+        ) IS TRUE AS corrected,
+        (
+            SELECT max(later.version) FROM datasets AS later, json_array_elements(later.key_changes) AS change
+            WHERE later.tenant_id = d.tenant_id AND later.name = d.name AND later.version > d.version
+                AND (change ->> 'version')::int = later.version AND change ->> 'cause' = 'rulings'
+                AND (change ->> 'changed_cases')::int > 0
+        ) AS corrected_in
     FROM case_sets AS s JOIN case_sets AS source ON source.id = coalesce(s.source_id, s.id)
     JOIN datasets AS d ON d.id = source.dataset_id
     LEFT JOIN rulebooks AS r ON r.id = source.rulebook_id

@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 
 from caseboard import formats
 from caseboard.schemas.history import History, HistoryPoint
-from caseboard.schemas.served import served_names
+from caseboard.schemas.served import change_note, served_names
 from caseboard.views.blocks import (
     NAME,
     Block,
     Chart,
     Column,
+    Note,
     Table,
     Whisker,
     Whiskers,
@@ -30,6 +31,8 @@ _LEGEND = "Bars are 95% intervals. A dashed line marks a change of served model,
 
 def history_view(history: History, task_id: str | None = None) -> Iterator[Block]:
     yield from versions(history.datasets)
+    if history.points and (note := change_note(history.served_since, history.points[-1].entry.served)):
+        yield Note(note, "bad")
     yield from shared_cases(history.shared_cases)
     yield from ungraded_values(history.ungraded_values)
     if scored := [point for point in history.points if point.entry.interval]:

@@ -311,7 +311,11 @@ def _status(status: MonthStatus) -> Text:
 
 
 def _why(month: Month) -> str:
-    causes = {"critical": "critical error", "month": "this month", "pooled": "with the months before"}
+    causes = {
+        "critical": "critical error",
+        "month": "the month by itself",
+        "pooled": "with the months before",
+    }
     if month.alarms:
         return ", ".join(
             causes[each] for each in month.alarms if each != "pooled" or "month" not in month.alarms

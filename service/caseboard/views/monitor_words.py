@@ -20,6 +20,7 @@ DOUBT_WORDS: dict[Doubt, str] = {
     "too_few": "too few cases",
     "higher": "higher, but short of an alarm",
     "higher_pooled": "higher with the months before",
+    "higher_in_checks": "higher in the random checks",
     "skipped": "rows were skipped",
     "set_aside": "errors were set aside",
     "fewer_answers": "fewer answers graded than in the reference",
@@ -91,11 +92,6 @@ def basis(monitor: Monitor, months: Sequence[Month]) -> Iterator[str]:
     }
     said = [f"{number:,} {kind}" for kind, number in kinds.items() if number]
     yield f"Checks by a person: {'; '.join(said) or 'none'}."
-    if any(each.units < each.graded for each in months) and monitor.terms.has_rules:
-        yield (
-            "Cases of a month with the very same inputs count once in its rate, as an error if "
-            "any of them is."
-        )
 
 
 def cautions(monitor: Monitor, months: Sequence[Month]) -> Iterator[str]:
@@ -130,16 +126,19 @@ def cautions(monitor: Monitor, months: Sequence[Month]) -> Iterator[str]:
         )
     if found := by_month("erased"):
         errors = sum(each.erased_errors for each in months)
-        yield f"Cases were erased, and are in no figure: {found}. They held {count(errors, 'error')}."
+        yield f"Cases were erased, and are in no rate: {found}. They held {count(errors, 'error')}."
     if ungraded := _names(months, "ungraded"):
-        yield f"Where a log has no column for it, nothing is known of errors in: {', '.join(ungraded)}."
+        yield f"Where a log or a check lacks it, nothing is known of errors in: {', '.join(ungraded)}."
     if monitor.terms.has_rules and (unruled := monitor.terms.without_rule):
         yield (
             f"No rule gives {listed(unruled)}, so errors there count only in checked cases, and the "
             "rate is too low."
         )
-    if monitor.terms.has_rules:
-        yield from _checks_find_more(months)
+    if many := [f"{each.copies:,} in {each.month}" for each in months if each.copies > each.cases / 10]:
+        yield (
+            f"Many cases have the same day and inputs as another: {', '.join(many)}. Each counts, so see "
+            "that none was sent twice under two spellings of its id."
+        )
     if len(versions := _names(months, "task")) > 1:
         yield (
             f"These cases were graded by different versions, which may move the rate: {'; '.join(versions)}."
@@ -151,21 +150,6 @@ def cautions(monitor: Monitor, months: Sequence[Month]) -> Iterator[str]:
         )
     for change in monitor.changes:
         yield f"{change.at:%Y-%m-%d}, {change.by}: {change.text}"
-
-
-def _checks_find_more(months: Sequence[Month]) -> Iterator[str]:
-    """Among many cases that rules pass, the errors that a small sample finds would hardly show."""
-    for each in months:
-        if (
-            each.random_errors
-            and each.interval
-            and each.random_errors / each.random_checks > 2 * each.interval[1]
-        ):
-            found = rate_text(each.random_errors, each.random_checks)
-            yield (
-                f"In {each.month}, errors among the random checks are {found}, far above the rate "
-                "of all cases."
-            )
 
 
 def _names(months: Sequence[Month], kind: str) -> list[str]:
@@ -193,7 +177,9 @@ def _doubt(doubt: Doubt, month: Month) -> str:
         "too_few": "It or the reference has too few cases to rule out a rise of ten points.",
         "higher": "That is higher than chance usually gives, though short of an alarm.",
         "higher_pooled": f"With the months before, it is higher than chance usually gives: {together}.",
+        "higher_in_checks": "The random checks find more errors than chance usually gives: "
+        f"{rate_text(month.random_errors, month.random_checks)}.",
         "skipped": f"{count(month.skipped, 'bad row')} went ungraded.",
         "set_aside": "With the errors that were erased or came in later rows, it would look higher.",
-        "fewer_answers": "The reference counts errors in answers that the log lacks, which may hide a rise.",
+        "fewer_answers": "Its log or checks lack answers that the reference has, which may hide a rise.",
     }[doubt]

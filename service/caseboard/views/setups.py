@@ -62,7 +62,7 @@ def recommendation_lead(found: Recommendation, task: str | None = None) -> Itera
             page("recommend", suite=found.suite, task=task),
             ("recommend", "--suite", found.suite, *(("--task", task) if task else ())),
         )
-        limits = [Note(each, "warn") for each in found.warnings]
+        limits = _warnings(found)
         yield card(
             "Cheapest within the error bound",
             Note(found.verdict, "verdict"),
@@ -78,8 +78,7 @@ def recommendation_view(found: Recommendation, *, everything: bool = False) -> I
         "",
         Note(found.verdict, "verdict"),
         Note(found.details),
-        *(Note(each, "warn") for each in found.warnings),
-        *(Note(f"{model} is left out. {reason}", "warn") for model, reason in found.left_out.items()),
+        *_warnings(found),
         *_confirming(found),
     )
     best = found.chosen or next(iter(found.promising), None)
@@ -101,6 +100,11 @@ def recommendation_view(found: Recommendation, *, everything: bool = False) -> I
     if found.set_ups:
         yield card("Cost against error", *_cost_chart(found), _set_ups(found, everything))
     yield card("What this rests on", Items(found.caveats))
+
+
+def _warnings(found: Recommendation) -> list[Note]:
+    left_out = (f"{model} is left out. {reason}" for model, reason in found.left_out.items())
+    return [Note(each, "warn") for each in (*found.warnings, *left_out)]
 
 
 def _is_in(set_up: SetUp, side: Side) -> bool:
@@ -204,7 +208,7 @@ def _set_ups(found: Recommendation, everything: bool) -> Table:
     return Table(
         columns,
         "dense",
-        _ERRORS[found.errors] + folded * (not everything),
+        (_FLAWS if found.every_flaw_counts else _ERRORS[found.errors]) + folded * (not everything),
         shown=None if everything else len(notable),
         row_kinds=["chosen" if row == found.chosen else "" for row in rows],
     )

@@ -151,8 +151,10 @@ def scores_table(change: KeyChange) -> Table:
                 "Score after",
                 ["not rescored" if each.after is None else formats.score(each.after) for each in rows],
             ),
-            Column("Errors before", [each.errors_before for each in rows]),
-            Column("Errors after", ["" if each.errors_after is None else each.errors_after for each in rows]),
+            Column("Not solved before", [each.errors_before for each in rows]),
+            Column(
+                "Not solved after", ["" if each.errors_after is None else each.errors_after for each in rows]
+            ),
         ],
         "dense",
         footnote="Over all of a model's results on the version before, and the same replies after, as "

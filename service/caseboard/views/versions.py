@@ -33,7 +33,16 @@ def dataset_line(dataset: DatasetVersion) -> str:
 
 
 def versions(datasets: Sequence[DatasetVersion]) -> Iterator[Block]:
-    return (Note(dataset_line(each), "quiet") for each in datasets)
+    for each in datasets:
+        yield Note(dataset_line(each), "quiet")
+        if each.corrected_in:
+            suite = f"{each.name}@{each.corrected_in}" + "~holdout" * (each.cases == "held_out")
+            step = NextStep(
+                "See the results under it",
+                page("leaderboard", suite=suite),
+                ("leaderboard", "--suite", suite),
+            )
+            yield Note([f"This key has since been corrected, in version {each.corrected_in}.", step], "warn")
 
 
 def episode_versions(episode: Episode) -> Iterator[Block]:

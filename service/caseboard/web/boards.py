@@ -80,7 +80,7 @@ async def settings_behind(context: Context, board: Leaderboard) -> Blocks:
 def _cost_note(priced_later: int, at_worst: int) -> str:
     later = f"Priced later, from the stored tokens: {formats.count(priced_later, 'call')}. "
     worst = (
-        f"No cost was reported for {formats.count(at_worst, 'call')}. "
+        f"In all its evaluations, no cost was reported for {formats.count(at_worst, 'call')}. "
         "A reply among those counts at its worst case, so the cost shown may be too high."
     )
     return (later * bool(priced_later) + worst * bool(at_worst)).strip()

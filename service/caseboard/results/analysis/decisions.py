@@ -1,5 +1,6 @@
 """Stored grades as decisions and payments, read through a task's stakes. Groups and set-ups query this."""
 
+import re
 from collections.abc import Sequence
 
 from sqlalchemy import Executable, Subquery, select, text
@@ -7,9 +8,11 @@ from sqlalchemy.dialects.postgresql import JSONB
 
 from caseboard.errors import Invalid
 from caseboard.results.evidence.scope import AnySelect
+from caseboard.schemas.setups import Errors
 from caseboard.store.tables.episodes import grades
 from caseboard.suites.parts import SuitePart
 from caseboard.tasks.contract import Stakes
+from caseboard.tasks.counts import HARMLESS
 
 # An item is stored as [id, expected, given, correct, tags].
 _DECIDED = """
@@ -30,8 +33,8 @@ _DECIDED = """
             WHERE :decides AND coalesce(item ->> 0 = :decision_item, true)
         ) AS person
     ) AS people, LATERAL (
-        SELECT coalesce(sum(value::float8) FILTER (WHERE key = ANY(:too_much)), 0) AS too_much,
-            coalesce(sum(value::float8) FILTER (WHERE key = ANY(:too_little)), 0) AS too_little,
+        SELECT coalesce({total}(value::float8) FILTER (WHERE key = ANY(:too_much)), 0) AS too_much,
+            coalesce({total}(value::float8) FILTER (WHERE key = ANY(:too_little)), 0) AS too_little,
             coalesce(sum(value::float8) FILTER (WHERE key = ANY(:critical)), 0) AS critical
         FROM jsonb_each(findings -> 'harm')
     ) AS harm
@@ -46,6 +49,21 @@ def decides(stakes: Stakes) -> bool:
 def is_graded_whole(stakes: Stakes) -> bool:
     """Whether the task names no decision or payment, so that any case not solved is an error."""
     return not (decides(stakes) or stakes.pays)
+
+
+def is_error(
+    stakes: Stakes, diagnoses: Sequence[str], *, solved: bool, harms: bool, errors: Errors = "any"
+) -> bool:
+    """Anything wrong that reaches the customer. It `harms` if a decision, an amount or a critical rule is."""
+    if harms or solved:
+        return harms
+    is_harmless = bool(diagnoses) and all(re.match(HARMLESS, code) for code in diagnoses)
+    return is_graded_whole(stakes) or (errors == "any" and not is_harmless)
+
+
+def dollars_overlap(stakes: Stakes) -> bool:
+    """A claim that is wrongly denied is also underpaid, so its dollars are the larger of the two."""
+    return decides(stakes) and stakes.pays
 
 
 def query_decisions(sql: str, counted: Subquery, grader_version: int, stakes: Stakes) -> Executable:
@@ -68,7 +86,7 @@ def query_decisions(sql: str, counted: Subquery, grader_version: int, stakes: St
 
 def with_decisions(sql: str, graded: AnySelect, stakes: Stakes) -> Executable:
     """`decided` has the rows of `graded`, which has `findings` as JSONB, with what those say."""
-    decided = text(_DECIDED).bindparams(
+    decided = text(_DECIDED.format(total="max" if dollars_overlap(stakes) else "sum")).bindparams(
         decides=decides(stakes),
         grant=stakes.grant,
         refer=stakes.refer,

@@ -4,13 +4,14 @@ from uuid import UUID
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 from sqlalchemy import select
 
 from caseboard.concurrency.threads import in_thread
 from caseboard.models.queries import find_revision
 from caseboard.results.evidence.samples import shared_cases
 from caseboard.results.evidence.scope import ResultScope
-from caseboard.results.evidence.served import served_models
+from caseboard.results.evidence.served import served_models, served_since
 from caseboard.results.leaderboards.entries import describe_entry
 from caseboard.results.leaderboards.tallies import newest_graders, tally
 from caseboard.schemas.analysis import SharedCases
@@ -46,8 +47,22 @@ async def read_history(
     async with database.tenant(tenant_id) as db:
         found = await _find_runs(db, model, suite, task_id)
     # A run's `changes` rises whenever its scores may change.
-    key = (read_history, found.model, found.suite, task_id, *found.shared_cases, *map(tuple, found.runs))
-    return await database.shares.recall(tenant_id, key, lambda: _describe(database, tenant_id, found))
+    key = (
+        read_history,
+        found.model,
+        found.suite,
+        task_id,
+        *found.shared_cases,
+        *found.datasets,
+        *map(tuple, found.runs),
+    )
+    history = await database.shares.recall(tenant_id, key, lambda: _describe(database, tenant_id, found))
+    if not history.points:
+        return history
+    # The change may have been met on another suite.
+    latest = msgspec.convert(columns_of(found.runs[0]), ResultScope)
+    async with database.tenant(tenant_id) as db:
+        return replace(history, served_since=await served_since(db, latest, history.points[-1].entry.served))
 
 
 async def _find_runs(db: TenantTransaction, reference: str, suite_name: str, task_id: str | None) -> _Found:

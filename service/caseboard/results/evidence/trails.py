@@ -137,7 +137,9 @@ async def scores_on(db: TenantTransaction, suite: str, *, copies_only: bool = Fa
             .subquery()
             .c
         )
-        cases, mean, errors = await db.one(select(func.count(), func.avg(case.score), func.sum(case.errors)))
+        cases, mean, errors = await db.one(
+            select(func.count(), func.avg(case.score), func.count().filter(case.errors > 0))
+        )
         if cases:
             found = {"cases": cases, "before": round(mean, 10), "errors_before": int(errors)}
             scores.append(ScoreChange(model=scope.name, revision=scope.revision, **found))

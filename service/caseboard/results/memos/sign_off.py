@@ -12,16 +12,17 @@ from caseboard.store.tables.evaluations import memos
 from caseboard.tenants.keys import Principal
 
 
-async def sign_off_memo(db: TenantTransaction, memo_id: UUID, by: Principal) -> Memo:
-    """It happens once and cannot be undone. The same signer may repeat the request."""
+async def sign_off_memo(db: TenantTransaction, memo_id: UUID, by: Principal, signer: str = "") -> Memo:
+    """It happens once and cannot be undone. The same signer, who is by default `by`, may repeat it."""
+    signer = signer or by.name
     await db.execute(
         update(memos)
         .where(memos.c.tenant_id == db.tenant_id, memos.c.id == memo_id, memos.c.signed_off_at.is_(None))
-        .values(signed_off_by=by.name, signed_off_at=func.now())
+        .values(signed_off_by=signer, signed_off_at=func.now())
     )
     # Reading it afterwards finds a deletion that the update had to wait for.
     memo = await get_memo(db, memo_id)
-    if memo.signed_off_by != by.name:
+    if memo.signed_off_by != signer:
         raise Conflict(f"That memo was already signed off by {memo.signed_off_by}.", code="signed_off")
     return memo
 

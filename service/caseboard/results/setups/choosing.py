@@ -11,6 +11,7 @@ from msgspec.structs import asdict, replace
 
 from caseboard import formats
 from caseboard.formats import count, dollars, exact_percent, fine_percent
+from caseboard.results.analysis.decisions import is_graded_whole
 from caseboard.results.setups import wording
 from caseboard.results.setups.plans import Asked, Series, of_one, of_two, plan_of
 from caseboard.results.setups.testing import GRAVEST_FIRST, Ground, Played, Test, figures_of
@@ -85,6 +86,7 @@ def choose(
         promising=promising,
         set_ups=set_ups,
         tries=tries,
+        every_flaw_counts=all(is_graded_whole(each.results.facts.stakes) for each in grounds),
         left_out=reasons,
         warnings=[
             *[wording.GENERATED] * (wording.GENERATED in caveats),
@@ -261,15 +263,14 @@ def _warnings(
 ) -> Iterator[str]:
     for model in chosen.models if chosen else ():
         side = grounds[0].sides.get(model)
-        if side and (findings := findings_of(side.probes)):
-            found = listed(each.name for each in findings)
-            yield f"The bound does not cover what probes found in {model}: {found}."
+        if side and findings_of(side.probes):
+            yield f"The bound does not cover what probes found in {model}."
         if side and side.supplied:
             yield supplied_answers(model)
     if chosen and chosen.other_flaws:
         yield (
             f"{formats.tally(chosen.other_flaws)} of the automated cases had a lesser flaw that counts as no "
-            "error, such as a misread value that changed no decision or amount."
+            "error, such as a misread value that changed nothing else."
         )
     if chosen and held_out and not chosen.held_out:
         yield "This is not confirmed on the held-out cases. A prompt that was tuned on these will do worse."

@@ -8,7 +8,7 @@ import numpy as np
 from sqlalchemy import ColumnElement, Text, cast, false, func, literal, select
 from sqlalchemy.dialects.postgresql import JSONB
 
-from caseboard.results.analysis.decisions import is_graded_whole, with_decisions
+from caseboard.results.analysis.decisions import is_error, is_graded_whole, with_decisions
 from caseboard.results.evidence.reading import Evidence, episodes_of
 from caseboard.results.setups.trials import UNKNOWN_DECISION, Array, Marks, Replies, Results, TaskFacts
 from caseboard.schemas.setups import Errors
@@ -17,7 +17,6 @@ from caseboard.store.tables.episodes import grades
 from caseboard.store.tables.suites import case_sets, datasets
 from caseboard.suites.parts import SuitePart
 from caseboard.suites.terms import TaskTerms
-from caseboard.tasks.counts import HARMLESS
 
 # A grade holds no answers, but two payments are equal when they are equally far from the key, and other
 # answers agree when they got the same marks and, where the task gives one, the same digest of their errors.
@@ -25,18 +24,13 @@ _MARKS = """
     SELECT case_numbers, places, costs, score, solved, due, critical, too_much, too_little,
         answered AND undecided = 0 AS settled,
         wrong_decisions > 0 AS wrong_decision,
-        NOT is_excused AND (
-            wrong_decisions + critical + too_much + too_little > 0
-            OR NOT solved AND :every_flaw_counts
-            OR NOT solved AND :any_error
-                AND (SELECT bool_and(code ~ :harmless) FROM unnest(diagnoses) AS code) IS NOT TRUE
-        ) AS wrong,
+        wrong_decisions + critical + too_much + too_little > 0 AS harms, diagnoses, is_excused,
         (findings ->> 'confidence')::float8 AS confidence,
         hashtextextended(concat_ws(
             '|', answered, decisions,
             CASE WHEN :pays THEN round(too_much - too_little) + 0 WHEN people = 0 THEN score END
         ), 0) AS outcome,
-        CASE WHEN solved OR NOT (:any_error OR :every_flaw_counts) THEN 0 ELSE hashtextextended(
+        CASE WHEN solved OR NOT :compares_flaws THEN 0 ELSE hashtextextended(
             concat_ws('|', score, findings -> 'counts', findings -> 'errors_digest'), 0
         ) END AS flaws
     FROM decided
@@ -74,7 +68,7 @@ async def read_results(
         constant_score=dataset.constant_score if dataset else None,
         ungraded_values=sum(terms.ungraded.values()),
     )
-    return lambda: _as_results(facts, rows)
+    return lambda: _as_results(facts, rows, errors)
 
 
 async def _read_marks(
@@ -117,9 +111,7 @@ async def _read_marks(
     return await db.rows(
         with_decisions(_MARKS, graded, terms.stakes),
         pays=terms.stakes.pays,
-        every_flaw_counts=is_graded_whole(terms.stakes),
-        any_error=errors == "any",
-        harmless=HARMLESS,
+        compares_flaws=errors == "any" or is_graded_whole(terms.stakes),
     )
 
 
@@ -129,14 +121,20 @@ def _is_among(id_: ColumnElement[UUID], ids: Sequence[UUID]) -> ColumnElement[bo
     return select(keys).scalar_subquery().bool_op("?")(cast(id_, Text))
 
 
-def _as_results(facts: TaskFacts, by_model: Mapping[str, Sequence[AnyRow]]) -> Results:
+def _as_results(facts: TaskFacts, by_model: Mapping[str, Sequence[AnyRow]], errors: Errors) -> Results:
     rows = [row for own in by_model.values() for row in own]
     decisions = sorted({row.due for row in rows} - {None})
     places = {None: UNKNOWN_DECISION} | {name: place for place, name in enumerate(decisions)}
     figures = "score", "critical", "too_much", "too_little", "confidence"
+    wrong = [
+        not row.is_excused
+        and is_error(facts.stakes, row.diagnoses, solved=row.solved, harms=row.harms, errors=errors)
+        for row in rows
+    ]
     marks = Marks(
-        **{name: _column(rows, name, bool) for name in ("settled", "wrong", "wrong_decision", "solved")},
+        **{name: _column(rows, name, bool) for name in ("settled", "wrong_decision", "solved")},
         **{name: _column(rows, name, float) for name in figures},
+        wrong=np.array(wrong, bool),
         due=np.array([places[row.due] for row in rows], int),
         outcome=_column(rows, "outcome", np.int64),
         answer=_numbered([(row.outcome, row.flaws) for row in rows]),

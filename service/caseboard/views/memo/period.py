@@ -86,6 +86,9 @@ def _finding(memo: PeriodMemo) -> tuple[MonthStatus, str]:
         return "alarm", f"In alarm: {', '.join(alarms)}"
     clear = sum(each.status == "no_rise" for each in months)
     tested = len(memo.period) - any(each.status == "reference" for each in months)
+    lapsed = [each.month for each in months if each.alarmed_at]
+    if not tested and lapsed:
+        return "inconclusive", "This month raised an alarm, and has since been made the reference"
     if not tested:
         return "reference", "This is the reference month, so nothing is said of a rise"
     if clear < tested:
@@ -93,7 +96,7 @@ def _finding(memo: PeriodMemo) -> tuple[MonthStatus, str]:
             "inconclusive",
             f"No month is in alarm, but {tested - clear} of {count(tested, 'month')} cannot rule out a rise",
         )
-    if lapsed := [each.month for each in months if each.alarmed_at]:
+    if lapsed:
         return "inconclusive", f"No rise is found now, but {listed(lapsed)} raised an alarm earlier"
     return "no_rise", f"No rise in the error rate was found in {count(tested, 'month')}"
 

@@ -112,6 +112,9 @@ def _cases(contents: MemoContents) -> str:
 
 def _how_sure(contents: MemoContents) -> Iterator[str]:
     lead, model = contents.lead, contents.lead_name
+    if lead.coverage < 1 and not lead.rank_basis:
+        yield "That cannot be said. Cases are missing, and they may be the hard ones."
+        return
     if bounds := lead.picked_interval or lead.interval:
         low, high = map(formats.score, bounds)
         yield f"On more cases like these, the score would lie between {low} and {high}, with 95% confidence."
@@ -121,7 +124,9 @@ def _how_sure(contents: MemoContents) -> Iterator[str]:
     if beaten := {_name(run): run.beaten for run in contents.evaluation.models if run.beaten}:
         yield from (f"{name}: {defeat.summary}" for name, defeat in list(beaten.items())[:_NAMED])
         yield "Every other figure here ignores the early stop, which tends to flatter the winner."
-    rivals = list(_compared(contents, baselines=False))
+    rivals = [
+        pair for pair in _compared(contents, baselines=False) if pair[0].coverage == 1 or pair[0].rank_basis
+    ]
     for better, words in _VERDICTS.items():
         if names := [_name(entry) for entry, comparison in rivals if comparison.better == better]:
             yield f"{words.format(model)} {listed(names)}."

@@ -1,5 +1,6 @@
 """Writing a memo on an evaluation, and reading those that were written."""
 
+from functools import partial
 from uuid import UUID, uuid4
 
 from litestar import get, post
@@ -14,6 +15,7 @@ from caseboard.monitors.queries import name_of_monitor
 from caseboard.pages import Paging
 from caseboard.results.memos import sign_off
 from caseboard.results.memos.queries import list_memos
+from caseboard.review.rulings import signed
 from caseboard.schemas.memos import MAX_STATEMENT, STATEMENTS, Memo, NewMemo
 from caseboard.views.links import link
 from caseboard.views.memo.opening import verdict_view
@@ -46,7 +48,8 @@ async def show_memo(context: WithContext, memo_id: FromPath[UUID], download: Fro
 
 @post("/memos/{memo_id:uuid}/sign-off", opt=WRITE)
 async def sign_off_memo(context: WithContext, memo_id: FromPath[UUID]) -> Html:
-    memo = await change_memo(context, memo_id, sign_off.sign_off_memo)
+    signer = signed(context.principal, (await form_of(context.request)).get("signer")[:100])
+    memo = await change_memo(context, memo_id, partial(sign_off.sign_off_memo, signer=signer))
     return await _back_to_list(context, memo)
 
 

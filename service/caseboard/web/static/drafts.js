@@ -11,7 +11,8 @@
   if (formPage) history.replaceState(null, "", formPage);
 
   const keyOf = (part) => `caseboard-draft ${tenant} ${part.dataset.draft || location.pathname + location.search}`;
-  const controlsOf = (part) => [...part.querySelectorAll("input:not([type=hidden], [type=file], [type=password]), select, textarea")];
+  // Keys and headers are secrets, and are never kept.
+  const controlsOf = (part) => [...part.querySelectorAll("input:not([type=hidden], [type=file], [type=password]), select, textarea:not([name=headers])")];
   const stateOf = (part) => JSON.stringify(controlsOf(part).map((each) => [each.name, each.value, each.checked]));
 
   function save(part) {
