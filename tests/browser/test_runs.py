@@ -87,6 +87,8 @@ async def test_replies_that_were_cut_off_are_told_beside_the_score(page, tenant,
     await press(page, "button", "Add without a check")
     await expect(title(page)).to_have_text("New evaluation")
     assert (await tenant.read("/v1/models/fake@2"))["params"] == {"max_tokens": 2000}
+    await page.goto("/ui/models")
+    await expect(page.get_by_role("row", name="fake")).to_contain_text("Output limit 2")
 
 
 async def test_the_list_follows_the_calls_in_flight_after_a_cancel(page, tenant, provider):

@@ -4,7 +4,7 @@ import pytest
 from scipy.stats import beta
 
 from caseboard.client import AsyncClient
-from tests.support.fake_provider import Error
+from tests.support.fake_provider import Answer, Error
 from tests.support.rulebooks import add_rulebook
 from tests.support.shop import CLAIMS, Shop, by_name, right, wrong, wrong_on
 from tests.support.tenant import until
@@ -351,3 +351,14 @@ async def test_a_memo_gives_no_range_or_comparison_with_cases_missing(shop):
         memo = await shop.tenant.created("/v1/memos", evaluation=evaluation, model=model)
         [said] = [each["answer"] for each in memo["summary"] if each["question"] == "How sure is that?"]
         assert "clearly" not in said and ("would lie between" in said) == (model == "poor")
+
+
+async def test_a_model_that_loses_by_its_output_limit_is_pointed_out(shop):
+    cut_off = Answer('{"deci', finish_reason="length")
+    await shop.load(60)
+    await shop.add("cheap", lambda number, asked: cut_off if number < 20 else right(number), 0.001)
+    await shop.add("strong", wrong_on([]), 0.1)
+    await shop.run("cheap", "strong")
+    found = await shop.recommend()
+    assert found["chosen"]["name"] == "strong alone"
+    assert ["cheap cut off 20 of its 60 replies" in each for each in found["warnings"]] == [True]

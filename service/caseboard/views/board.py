@@ -20,7 +20,7 @@ from caseboard.views.blocks import (
     names,
     remarks,
 )
-from caseboard.views.caveats import not_scored, other_runs_note, see_history
+from caseboard.views.caveats import FEW_CUT_OFF, not_scored, other_runs_note, see_history
 from caseboard.views.findings import findings_in_brief, findings_mark
 from caseboard.views.links import Link, here, page, reference
 from caseboard.views.plots import Axis, axis
@@ -39,7 +39,6 @@ _OF_A_PROBE = (
     "What the probe found is on its evaluation's page."
 )
 _MOST_SQUEEZE, _SPAN_WITH_ROOM = 2, 0.1
-_FEW_CUT_OFF = 0.01
 _OUTCOMES = {
     "truncated": "cut off at the output limit",
     "unparseable": "with no readable answer",
@@ -143,7 +142,7 @@ def _caveats(board: Leaderboard) -> Iterator[Block]:
 
 
 def _is_often_cut_off(entry: Entry) -> bool:
-    return entry.source == "endpoint" and entry.outcomes.get("truncated", 0) > _FEW_CUT_OFF * entry.episodes
+    return entry.source == "endpoint" and entry.outcomes.get("truncated", 0) > FEW_CUT_OFF * entry.episodes
 
 
 def _cut_off(entry: Entry) -> Note:

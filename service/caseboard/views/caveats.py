@@ -13,6 +13,9 @@ from caseboard.views.links import page
 from caseboard.views.text import NextStep
 from caseboard.views.versions import versions
 
+FEW_CUT_OFF = 0.01
+"""Up to this share of replies may be cut off without a warning about the output limit."""
+
 
 def not_scored(results: Leaderboard | Report | Comparison) -> Iterator[Block]:
     if results.skipped_count:

@@ -7,6 +7,8 @@ import re
 
 from markupsafe import Markup, escape
 
+from caseboard.models.tokens import OUTPUT_LIMIT_NAMES
+
 _IN_THE_MAPPING = r"(?: (?:there|(?:on (?:its|the|the table's) source )?in the mapping))?"
 _PHRASES = {
     r" \(`?(?:--|caseboard )[^()]*\)": "",
@@ -15,14 +17,14 @@ _PHRASES = {
     rf"write `totals: (keep|drop)`{_IN_THE_MAPPING}": r"choose to \1 it under “A row of totals”",
     r"list them in the mapping, as `missing: \[N/A\]`": "list them under “Other words for no value”",
     r"write `\{always: null\}`": "choose “Not in this file” as its column",
-    r"give a mapping of `\{\}`": "press “Match columns first”, and change the matches",
+    r"give a mapping of `\{\}`": "match the columns afresh on this page",
     r"In the mapping, `on` is": "“Each row names its case in” must be",
     r"In the mapping, give": "Beside its column, give",
     r"(?<=`) in the mapping|the mapping's (?=`)": "",
     r"give (?:it |`\w+` )?`(times|date_format): ([^`]+)`": r"set `\1` to \2",
     r"(?<=or )`times: ([^`]+)`": r"to \1",
-    r"say in a mapping (?=which|what)": "say under “Match columns first” ",
-    r"A mapping may instead name its `sheet`": "Or press “Match columns first”, and choose the sheet",
+    r"say in a mapping (?=which|what)": "match the columns on this page, and say ",
+    r"A mapping may instead name its `sheet`": "Or match the columns on this page, and choose the sheet",
     r"(?<=encoding)(?:, such as|:) `encoding: ([\w-]+)` in a [^.]*": r" in the field “Encoding”, such as \1",
     r"Add it with `caseboard rulebooks add FILE`, choose it as the guide in the dashboard,": (
         "Choose it as the guide above the editor,"
@@ -49,3 +51,8 @@ def in_page_words(message: str, names_controls: bool = True) -> Markup:
     if names_controls:
         message = _KEY.sub(lambda key: f"“{_CONTROLS[key[1]]}”{key[2] or ''}", message)
     return Markup(_CODE.sub(r"<code>\1</code>", str(escape(message))))
+
+
+def setting_name(parameter: str) -> str:
+    """The output limit has a field of its own. Any other parameter is named as the person typed it."""
+    return "Output limit" if parameter in OUTPUT_LIMIT_NAMES else parameter

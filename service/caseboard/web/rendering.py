@@ -17,7 +17,7 @@ from caseboard.web import documents, episode_parts
 from caseboard.web.assets import asset_url
 from caseboard.web.faults import fault_at
 from caseboard.web.forms import query_of
-from caseboard.web.page_words import in_page_words
+from caseboard.web.page_words import in_page_words, setting_name
 from caseboard.web.sign_ins import COOKIE, csrf_token
 from caseboard.web.suite_titles import suite_tasks, suite_title, suite_versions
 
@@ -74,6 +74,7 @@ _templates.filters.update(
     value=wording.value_text,
     in_dollars=wording.in_dollars,
     in_page_words=in_page_words,
+    setting_name=setting_name,
     json=wording.json_text,
     moment=wording.moment,
     duration=formats.duration,

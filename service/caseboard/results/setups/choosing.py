@@ -25,7 +25,7 @@ from caseboard.schemas.setups import (
     Errors,
     SetUp,
 )
-from caseboard.views.caveats import supplied_answers
+from caseboard.views.caveats import FEW_CUT_OFF, supplied_answers
 from caseboard.views.wording import listed
 
 MOST_PROMISING = 3
@@ -92,6 +92,7 @@ def choose(
             *[wording.GENERATED] * (wording.GENERATED in caveats),
             *[wording.NARROWED] * (wording.NARROWED in caveats),
             *_warnings(set_ups, chosen, grounds, held_out),
+            *_often_cut_off(list(prices), grounds),
         ],
         caveats=[
             *(each for each in caveats if each not in (wording.GENERATED, wording.NARROWED)),
@@ -285,3 +286,14 @@ def _warnings(
             f"No price is known for {listed(unpriced)}. A set-up with such a model is chosen only if no "
             "other passes, though it may be cheaper. Give it a price, or each supplied answer a cost."
         )
+
+
+def _often_cut_off(models: Sequence[str], grounds: Sequence[Ground]) -> Iterator[str]:
+    for model in models:
+        own = [ground.results.replies[model] for ground in grounds]
+        cut_off, replies = sum(each.cut_off for each in own), sum(len(each.mark) for each in own)
+        if cut_off > FEW_CUT_OFF * replies:
+            yield (
+                f"The output limit of {model} cut off {cut_off:,} of its {replies:,} replies, which settle "
+                "no case. With a higher limit, a set-up with it may be cheaper than it looks here."
+            )

@@ -21,7 +21,7 @@ from caseboard.suites.terms import TaskTerms
 # A grade holds no answers, but two payments are equal when they are equally far from the key, and other
 # answers agree when they got the same marks and, where the task gives one, the same digest of their errors.
 _MARKS = """
-    SELECT case_numbers, places, costs, score, solved, due, critical, too_much, too_little,
+    SELECT case_numbers, places, costs, is_cut_off, score, solved, due, critical, too_much, too_little,
         answered AND undecided = 0 AS settled,
         wrong_decisions > 0 AS wrong_decision,
         wrong_decisions + critical + too_much + too_little > 0 AS harms, diagnoses, is_excused,
@@ -99,6 +99,7 @@ async def _read_marks(
             *grades.c["score", "solved", "diagnoses"],
             episode.c.is_excused,
             (grades.c.outcome == "answered").label("answered"),
+            (grades.c.outcome == "truncated").label("is_cut_off"),
             cast(findings, JSONB).label("findings"),
             func.array_agg(episode.c.case_number).label("case_numbers"),
             func.array_agg(episode.c.place).label("places"),
@@ -153,7 +154,8 @@ def _replies(rows: Sequence[AnyRow], first_mark: int) -> Replies:
     numbers, costs = joined("case_numbers", np.int64), joined("costs", float) / 1e6
     marks = first_mark + np.repeat(np.arange(len(rows)), [len(row.places) for row in rows])
     order = np.lexsort((joined("places", int), numbers))
-    return Replies(numbers[order], marks[order], costs[order])
+    cut_off = sum(len(row.places) for row in rows if row.is_cut_off)
+    return Replies(numbers[order], marks[order], costs[order], cut_off)
 
 
 def _column(rows: Sequence[AnyRow], name: str, kind: type[Any]) -> Array:

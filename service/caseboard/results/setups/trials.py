@@ -46,6 +46,8 @@ class Replies(Struct, frozen=True):
     mark: Array
     cost_usd: Array
     """NaN where it is not known."""
+    cut_off: int = 0
+    """How many of them met the output limit before their answer."""
 
 
 class Trials(Struct, frozen=True):
