@@ -76,6 +76,8 @@ async def test_replies_that_were_cut_off_are_told_beside_the_score(page, tenant,
     )
     await tenant.add_model(provider, params={"max_tokens": 20})
     evaluation = await tenant.evaluate("fake")
+    await page.goto(f"/ui/recommend?suite={evaluation['suite']}")
+    await expect(page.locator(".notice", has_text="output limit")).to_contain_text("2 of its 4")
     for path in (f"/ui/evaluations/{evaluation['id']}", f"/ui/leaderboard?suite={evaluation['suite']}"):
         await page.goto(path)
         await expect(page.locator(".board tr", has_text="fake")).to_contain_text(

@@ -103,6 +103,20 @@ async def test_an_evaluation_is_a_reference_that_outlasts_its_deletion(tenant):
     assert (added["monitor"]["reference"], months_of(added)["2026-01"]["errors"]) == (reference, 7)
 
 
+async def test_unreadable_replies_do_not_raise_the_reference(tenant, provider):
+    await start_monitor(tenant, JANUARY)
+    await tenant.post("/v1/datasets?name=past&task=loans", content=as_csv(*map(loan, range(20))))
+    approved = '{"decision": "approve", "rate": 7}'
+    provider.respond = lambda request: approved if request.number % 4 else "Who knows?"
+    await tenant.add_model(provider)
+    done = await tenant.evaluate("fake", suite="past")
+
+    reference = (await tenant.patch(LIVE, json={"reference": done["id"]})).json()["reference"]
+
+    assert (reference["units"], reference["wrong_units"]) == (15, 0)
+    assert "in 5 cases" in reference["notes"][0]
+
+
 async def test_an_unfit_reference_is_refused(tenant):
     await start_monitor(tenant, JANUARY)
     await tenant.created("/v1/models", name="outside", provider="external")

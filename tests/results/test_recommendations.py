@@ -360,5 +360,5 @@ async def test_a_model_that_loses_by_its_output_limit_is_pointed_out(shop):
     await shop.add("strong", wrong_on([]), 0.1)
     await shop.run("cheap", "strong")
     found = await shop.recommend()
-    assert found["chosen"]["name"] == "strong alone"
-    assert ["cheap cut off 20 of its 60 replies" in each for each in found["warnings"]] == [True]
+    assert found["chosen"]["name"] == "cheap, backed by strong"
+    assert ["cheap cut off 20 of its 60 replies" in each for each in found["cut_off"]] == [True]

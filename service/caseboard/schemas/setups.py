@@ -187,6 +187,8 @@ class Choice(Struct, kw_only=True):
     """The models that are in no set-up, each with the reason."""
     warnings: list[str] = []
     """What must be known before acting on the verdict."""
+    cut_off: list[str] = []
+    """A warning for each model whose output limit cut off over 1% of its replies."""
     caveats: list[str] = []
 
 

@@ -55,7 +55,7 @@ def can_lead(board: Leaderboard) -> bool:
 
 
 def recommendation_lead(found: Recommendation, task: str | None = None) -> Iterator[Block]:
-    """Gives the answer alone, to stand above a board."""
+    """Gives the answer alone, to stand above a board, which itself tells of cut-off replies."""
     if found.set_ups:
         step = NextStep(
             "See every set-up, or change the bound",
@@ -79,6 +79,7 @@ def recommendation_view(found: Recommendation, *, everything: bool = False) -> I
         Note(found.verdict, "verdict"),
         Note(found.details),
         *_warnings(found),
+        *(Note(each, "warn") for each in found.cut_off),
         *_confirming(found),
     )
     best = found.chosen or next(iter(found.promising), None)

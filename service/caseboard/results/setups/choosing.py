@@ -92,8 +92,8 @@ def choose(
             *[wording.GENERATED] * (wording.GENERATED in caveats),
             *[wording.NARROWED] * (wording.NARROWED in caveats),
             *_warnings(set_ups, chosen, grounds, held_out),
-            *_often_cut_off(list(prices), grounds),
         ],
+        cut_off=list(_often_cut_off(list(prices), grounds)),
         caveats=[
             *(each for each in caveats if each not in (wording.GENERATED, wording.NARROWED)),
             *_allowance(set_ups, tries),
