@@ -164,16 +164,17 @@ class Grader:
     def _describe_error(self, result: Graded, case: Case, action: Action, grade: Grade) -> None:
         stakes = self.task.stakes
         result.critical = any(map(grade.harm.get, stakes.critical))
-        result.too_much, result.too_little = (
-            max(amounts, default=0) if dollars_overlap(stakes) else sum(amounts)
-            for names in (stakes.too_much, stakes.too_little)
-            for amounts in [[grade.harm.get(name, 0) for name in names]]
-        )
+        result.too_much = self._dollars(grade, stakes.too_much)
+        result.too_little = self._dollars(grade, stakes.too_little)
         fields = set(errors_counted(grade))
         if not fields and isinstance(self.task, ReviewedTask):
             fields = {spot.field for spot in self.task.departures(case, action)}
         result.marks += [f"cause:{code}" for code in dict.fromkeys(grade.diagnoses)]
         result.marks += [f"field:{name}" for name in sorted(fields)]
+
+    def _dollars(self, grade: Grade, harms: Sequence[str]) -> float:
+        amounts = [grade.harm.get(name, 0) for name in harms]
+        return max(amounts, default=0) if dollars_overlap(self.task.stakes) else sum(amounts)
 
     def _dispute(
         self, case: Case, action: Action, rulings: Sequence[CaseRuling], dollars: float

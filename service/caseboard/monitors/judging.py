@@ -44,14 +44,13 @@ class Tests(NamedTuple):
 def judge_monitor(row: MonitorRow, stored: Sequence[MonthRow], today: date) -> Monitor:
     """`stored` is oldest first."""
     reference = row.reference
+    base_month = next((each.sums for each in stored if each.month == reference.month), MonthSums())
     if reference.month:
-        sums = next((each.sums for each in stored if each.month == reference.month), MonthSums())
-        reference = replace(reference, units=sums.units, wrong_units=sums.wrong_units)
+        reference = replace(reference, units=base_month.units, wrong_units=base_month.wrong_units)
     # By the latest log and not the clock, so that no alarm begins without its webhook.
     present = month_of(row.logs[-1].at.date())
-    months = [_judge(each, stored, reference, present) for each in stored]
+    months = [_judge(each, stored, reference, base_month, present) for each in stored]
     known, latest = {each.month for each in months}, months[-1]
-    between = map(_name, range(_number(months[0].month), _number(latest.month)))
     return Monitor(
         **{name: getattr(row, name) for name in ("id", "name", "created_at", "checks", "terms", "mapping")},
         task_id=row.tasks[-1].id,
@@ -61,7 +60,7 @@ def judge_monitor(row: MonitorRow, stored: Sequence[MonthRow], today: date) -> M
         alarm_months=[each.month for each in months if each.alarms],
         as_of=today,
         months=months,
-        missing_months=[name for name in between if name not in known],
+        missing_months=[name for name in months_from(months[0].month, latest.month) if name not in known],
         reference=reference,
         kept_days=row.kept_days,
         logs=row.logs,
@@ -95,11 +94,12 @@ def run_tests(row: MonthRow, stored: Sequence[MonthRow], reference: Reference, p
     return Tests(level, p_value, together, [cause for cause, holds in alarms.items() if holds])
 
 
-def _judge(row: MonthRow, stored: Sequence[MonthRow], reference: Reference, present: str) -> Month:
+def _judge(
+    row: MonthRow, stored: Sequence[MonthRow], reference: Reference, base_month: MonthSums, present: str
+) -> Month:
     sums, seen, base = row.sums, _count(row.sums), Count(reference.wrong_units, reference.units)
     level, p_value, together, alarms = run_tests(row, stored, reference, present)
     detectable = None if p_value is None else detectable_rate(seen.cases, base, level)
-    base_month = next((each.sums for each in stored if each.month == reference.month), MonthSums())
     checks, base_checks = (Count(each.random_errors, each.random_checks) for each in (sums, base_month))
     is_tested = p_value is not None
     doubts: dict[Doubt, object] = {

@@ -1,12 +1,10 @@
 """Writes a memo on a period of production. It is stored, listed and signed off as any other memo is."""
 
-import hashlib
 from datetime import UTC, datetime
 from uuid import UUID
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import insert
 
 from caseboard.concurrency.threads import in_thread
 from caseboard.errors import Invalid
@@ -14,12 +12,11 @@ from caseboard.monitors import queries
 from caseboard.monitors.judging import months_from
 from caseboard.monitors.rows import month_of
 from caseboard.names import check_name
-from caseboard.results.memos.queries import get_memo
+from caseboard.results.memos.queries import insert_memo
 from caseboard.schemas.memos import Memo
 from caseboard.schemas.monitors import NewMonitorMemo
 from caseboard.store.database import Database, TenantTransaction
 from caseboard.store.ids import new_id
-from caseboard.store.tables.evaluations import memos
 from caseboard.tenants.queries import get_tenant
 from caseboard.views.memo.period import PeriodMemo, period_html, period_summary
 
@@ -63,18 +60,14 @@ async def store_memo(db: TenantTransaction, written: WrittenPeriod) -> Memo:
     memo = written.memo
     if (await queries.lock_monitor(db, memo.monitor.name)).id != memo.monitor.id:
         raise queries.Overtaken
-    await db.execute(
-        insert(memos).values(
-            id=memo.id,
-            tenant_id=db.tenant_id,
-            monitor_id=memo.monitor.id,
-            title=memo.title,
-            case_details=False,
-            summary=msgspec.to_builtins(period_summary(memo)),
-            html=written.html,
-            sha256=hashlib.sha256(written.html.encode()).hexdigest(),
-            written_by=memo.written_by,
-            created_at=memo.as_of,
-        )
+    return await insert_memo(
+        db,
+        memo.id,
+        written.html,
+        monitor_id=memo.monitor.id,
+        title=memo.title,
+        case_details=False,
+        summary=msgspec.to_builtins(period_summary(memo)),
+        written_by=memo.written_by,
+        created_at=memo.as_of,
     )
-    return await get_memo(db, memo.id)

@@ -57,23 +57,27 @@ async def write_memo(database: Database, tenant_id: UUID, new: NewMemo, author: 
 async def store_memo(db: TenantTransaction, written: WrittenMemo) -> Memo:
     contents = written.contents
     await find_evaluation(db, contents.evaluation.id)
-    await db.execute(
-        insert(memos).values(
-            id=contents.id,
-            tenant_id=db.tenant_id,
-            evaluation_id=contents.evaluation.id,
-            title=contents.title,
-            case_details=contents.failures is not None,
-            verdict=msgspec.to_builtins(written.page_one.verdict),
-            statements=contents.statements,
-            summary=msgspec.to_builtins(written.page_one.summary),
-            html=written.html,
-            sha256=hashlib.sha256(written.html.encode()).hexdigest(),
-            written_by=contents.written_by,
-            created_at=contents.as_of,
-        )
+    return await insert_memo(
+        db,
+        contents.id,
+        written.html,
+        evaluation_id=contents.evaluation.id,
+        title=contents.title,
+        case_details=contents.failures is not None,
+        verdict=msgspec.to_builtins(written.page_one.verdict),
+        statements=contents.statements,
+        summary=msgspec.to_builtins(written.page_one.summary),
+        written_by=contents.written_by,
+        created_at=contents.as_of,
     )
-    return await get_memo(db, contents.id)
+
+
+async def insert_memo(db: TenantTransaction, memo_id: UUID, html: str, **columns: object) -> Memo:
+    sha256 = hashlib.sha256(html.encode()).hexdigest()
+    await db.execute(
+        insert(memos).values(id=memo_id, tenant_id=db.tenant_id, html=html, sha256=sha256, **columns)
+    )
+    return await get_memo(db, memo_id)
 
 
 async def get_memo(db: TenantTransaction, memo_id: UUID) -> Memo:

@@ -1,14 +1,13 @@
 """The case of one model: the largest share of cases that it can settle within the bound. Pure."""
 
 from collections.abc import Iterator
-from itertools import pairwise
 
 from caseboard import formats
 from caseboard.formats import count, fine_percent
 from caseboard.results.analysis.decisions import is_graded_whole
 from caseboard.results.setups import wording
 from caseboard.results.setups.plans import Asked, of_one
-from caseboard.results.setups.testing import Ground, Test, figures_of, rate_of
+from caseboard.results.setups.testing import BARRED, Ground, Test, figures_of, rate_of, run_series
 from caseboard.schemas.setups import AutomationPolicy, Errors, Inconsistency, TaskAutomation
 from caseboard.stats.intervals import clustered_interval
 from caseboard.views.wording import listed
@@ -17,15 +16,12 @@ from caseboard.views.wording import listed
 def judge_automation(
     ground: Ground, asked: Asked, max_error: float, errors: Errors = "any", tries: int = 1
 ) -> TaskAutomation:
-    tests = []
-    for series in of_one(asked):
-        tests += (own := [Test(ground, plan, max_error, tries) for plan in series])
-        for stricter, looser in pairwise(own):
-            looser.fail_with(stricter)
+    tests = [test for series in of_one(asked) for test in run_series(ground, series, max_error, tries)]
     # Cases that lack a repeat bar the model, even where its first answers alone are complete.
     first = tests[0]
-    for test in tests if first.result in ("incomplete", "served_model_changed") else ():
-        test.result = first.result
+    if first.result in BARRED:
+        for test in tests:
+            test.result = first.result
     policies = {test: _describe(test) for test in tests}
     passed = [test for test in tests if test.result == "shown"]
     hopeful = [test for test in tests if test.result == "too_few_cases" and not test.waits_for]

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import pairwise
 from statistics import fmean
 
 import numpy as np
@@ -14,7 +13,15 @@ from caseboard.formats import count, dollars, exact_percent, fine_percent
 from caseboard.results.analysis.decisions import is_graded_whole
 from caseboard.results.setups import wording
 from caseboard.results.setups.plans import Asked, Series, of_one, of_two, plan_of
-from caseboard.results.setups.testing import GRAVEST_FIRST, Ground, Played, Test, figures_of
+from caseboard.results.setups.testing import (
+    BARRED,
+    GRAVEST_FIRST,
+    Ground,
+    Played,
+    Test,
+    figures_of,
+    run_series,
+)
 from caseboard.schemas.probes import findings_of
 from caseboard.schemas.setups import (
     COSTED_CASES,
@@ -31,7 +38,6 @@ from caseboard.views.wording import listed
 MOST_PROMISING = 3
 _FAR_OFF = 20
 """A cheaper set-up that needs so many times the cases in hand is listed, but is not advised."""
-_BARRED = ("incomplete", "served_model_changed")
 _HOPEFUL = ("shown", "too_few_cases")
 
 
@@ -58,11 +64,11 @@ def choose(
     left_out, prices, caveats = {}, {}, dict[str, None]()
     for each in asked:
         tests = [Test(ground, of_one(each)[0][0], question.max_error, 1) for ground in grounds]
-        if barred := next((test for test in tests if test.result in _BARRED), None):
+        if barred := next((test for test in tests if test.result in BARRED), None):
             left_out[each.model] = barred
             continue
         prices[each.model] = fmean(test.played.cost_usd / test.plan.asks for test in tests)
-        caveats |= dict.fromkeys(said for test in tests for said in _caveats(test.played, each, question))
+        caveats |= dict.fromkeys(said for test in tests for said in _caveats(test.played, question.errors))
     reasons = {model: wording.why_barred(test) for model, test in left_out.items()}
     if not (usable := [each for each in asked if each.model in prices]):
         return _without_models(left_out, reasons)
@@ -115,11 +121,8 @@ def _without_models(left_out: Mapping[str, Test], reasons: dict[str, str]) -> Ch
 def _weigh(
     grounds: Sequence[Ground], series: Series, question: Question, tries: int, *, held_out: bool = False
 ) -> Iterator[SetUp]:
-    tested = [[Test(ground, plan, question.max_error, tries) for ground in grounds] for plan in series]
-    for stricter, looser in pairwise(tested):
-        for one, other in zip(stricter, looser, strict=True):
-            other.fail_with(one)
-    for plan, tests in zip(series, tested, strict=True):
+    by_task = [run_series(ground, series, question.max_error, tries) for ground in grounds]
+    for plan, *tests in zip(series, *by_task, strict=True):
         played = [test.played for test in tests]
         worst = min(tests, key=lambda test: (GRAVEST_FIRST.index(test.result), -test.bound))
         if not all(each.cases for each in played):
@@ -155,7 +158,7 @@ def _confirm(
     for each in sorted(weighed, key=_cheapest_first):
         plan = plan_of(each)
         is_hopeful = each.result in _HOPEFUL and each.error_bound < safest
-        if is_hopeful and Test(ground, plan, question.max_error, 1).result not in _BARRED:
+        if is_hopeful and Test(ground, plan, question.max_error, 1).result not in BARRED:
             finalists[each.name], safest = plan, each.error_bound
     if not finalists:
         return None
@@ -186,7 +189,7 @@ def _cheapest_first(set_up: SetUp) -> tuple[float, ...]:
 
 
 def _nearest_first(set_up: SetUp) -> tuple[bool, bool, float]:
-    return set_up.result in (*_BARRED, "not_confirmed"), not set_up.held_out, set_up.error_bound
+    return set_up.result in (*BARRED, "not_confirmed"), not set_up.held_out, set_up.error_bound
 
 
 def _with_cost_of_more(set_up: SetUp, prices: Mapping[str, float]) -> SetUp:
@@ -243,8 +246,8 @@ def _verdict(
         yield "At these rates more cases would not help."
 
 
-def _caveats(played: Played, asked: Asked, question: Question) -> Iterator[str]:
-    yield from wording.caveats_of(played, question.errors)
+def _caveats(played: Played, errors: Errors) -> Iterator[str]:
+    yield from wording.caveats_of(played, errors)
     if played.most_trials > 1:
         yield wording.EVERY_RUN
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ GRAVEST_FIRST: tuple[AutomationResult, ...] = (
     "too_few_cases",
     "shown",
 )
+BARRED: tuple[AutomationResult, ...] = ("incomplete", "served_model_changed")
 
 
 class Ground(Struct, frozen=True):
@@ -266,6 +268,14 @@ class Test:
         own = self.played
         self.cases_needed = max(own.cases + 1, math.ceil(round(needed * own.cases / own.seen[0].cases, 6)))
         return "too_few_cases"
+
+
+def run_series(ground: Ground, series: Sequence[Arrangement], max_error: float, tries: int) -> list[Test]:
+    """Tests them in order, the strictest first."""
+    tests = [Test(ground, plan, max_error, tries) for plan in series]
+    for stricter, looser in pairwise(tests):
+        looser.fail_with(stricter)
+    return tests
 
 
 def figures_of(played: Sequence[Played], tries: int) -> dict[str, Any]:
